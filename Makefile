@@ -1,0 +1,34 @@
+PYTHON ?= python3
+UV_VERSION := 0.13.15
+UV := .tools/bin/uv
+RUN := $(UV) run --locked --python $(PYTHON)
+
+.PHONY: run test lint format bench install
+
+run: $(UV)  ## Start the app. Pass options with ARGS="cluster.json --port 9000"
+	@$(RUN) --no-dev unpend serve $(ARGS)
+
+test: $(UV)  ## Run the tests. Pass pytest options with ARGS="-k taint"
+	$(RUN) pytest $(ARGS)
+
+lint: $(UV)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) python manage.py makemigrations --check --dry-run --settings tests.settings
+
+format: $(UV)
+	$(RUN) ruff check --fix-only .
+	$(RUN) ruff format .
+
+bench: $(UV)
+	$(RUN) python -m benchmarks $(ARGS)
+
+install: $(UV)  ## Only fill .venv, for `.venv/bin/unpend` and `.venv/bin/python manage.py`
+	$(UV) sync --locked --python $(PYTHON)
+
+# uv gets an environment of its own, so that syncing .venv never removes it.
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Unpend needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .tools
+	.tools/bin/python -m pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
