@@ -1,0 +1,1 @@
+"""The scheduling domain, in plain Python. Nothing here imports Django."""

@@ -1,0 +1,1 @@
+"""Dynamic resource allocation: matching device claims to the devices that nodes publish."""

@@ -1,0 +1,1 @@
+"""The scheduling cycle: filter, then score or preempt."""

@@ -1,0 +1,188 @@
+"""One scheduling cycle for one pod."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from scheduling.engine import message
+from scheduling.engine.filtering import Passes, Result, Stop, first_stops, resolvable
+from scheduling.engine.preemption import Preemption
+from scheduling.engine.profile import PREEMPTION, Profile
+from scheduling.index.arrays import Ints, Mask
+from scheduling.index.cluster import Cluster
+from scheduling.objects.pod import Pod
+from scheduling.plugins.base import Point
+from scheduling.plugins.evidence import Evidence, Outcome
+
+FILTER_POINTS = frozenset({Point.PRE_ENQUEUE, Point.PRE_FILTER, Point.FILTER})
+
+
+class Verdict(StrEnum):
+    FITS = "fits"
+    PREEMPTS = "preempts"
+    UNSCHEDULABLE = "unschedulable"
+    GATED = "gated"
+    ERROR = "error"
+    UNKNOWN = "unknown"
+
+    @property
+    def placed(self) -> bool:
+        return self in (Verdict.FITS, Verdict.PREEMPTS)
+
+
+class Decision:
+    """`results` is the whole matrix, each plugin alone. `stops` is the part of it that the scheduler sees."""
+
+    def __init__(self, cluster: Cluster, pod: Pod, profile: Profile) -> None:
+        self.cluster, self.pod, self.profile, self.nodes = cluster, pod, profile, cluster.nodes
+        self.plugins = {name: plugin(cluster, pod, profile.args[name]) for name, plugin in profile.plugins.items()}
+        self.passes = Passes(cluster, pod)
+        active = (plugin for plugin in self.plugins.values() if plugin.points & FILTER_POINTS and plugin.applies())
+        self.results = {plugin.name: Result.of(plugin, self.passes) for plugin in active}
+
+        # The plugin that turned the pod down outright, if one did; else the nodes that the filters were run on.
+        self.halted_by: Result | None = None
+        self.tried = self.nodes.every()
+        self.narrowed_by: list[str] = []
+        self._outright, self._gated, self._prepared = "", False, list[str]()
+        self._prefilter()
+
+        self.filters = self._enabled(Point.FILTER)
+        self.stops: list[Stop]
+        self.stops, self.passed = first_stops([(each.plugin.name, each.passes) for each in self.filters], self.tried)
+        self.undecided = self.nodes.none()
+        for result in self.filters:
+            if result.gaps:
+                self.undecided |= result.unknown
+        self._remarks: list[str] = []
+        self.preemption: Preemption | None = None
+        self.verdict = self._judge()
+
+    def _enabled(self, point: Point) -> list[Result]:
+        return [self.results[name] for name in self.profile.order[point] if name in self.results]
+
+    def _prefilter(self) -> None:
+        for result in self._enabled(Point.PRE_ENQUEUE):
+            if hold := result.plugin.hold():
+                self._gated = True
+                return self._halt(result, hold.reason)
+        names: frozenset[str] | None = None
+        for name in self.profile.order[Point.PRE_FILTER]:
+            self._prepared.append(name)
+            if (found := self.results.get(name)) is None:
+                continue
+            if found.halt:
+                return self._halt(found, found.halt.reason)
+            if (only := found.plugin.narrow()) is not None:
+                self.narrowed_by.append(name)
+                names = only if names is None else names & only
+                if not names:
+                    together = f"(s) [{' '.join(sorted(self.narrowed_by))}] simultaneously"
+                    return self._halt(
+                        found, f"node(s) didn't satisfy plugin{together if self.narrowed_by[1:] else ' ' + name}"
+                    )
+                self.tried = self.nodes.named(names)
+        return None
+
+    def _halt(self, result: Result, reason: str) -> None:
+        self.halted_by, self._outright, self.tried = result, reason, self.nodes.none()
+
+    def _judge(self) -> Verdict:
+        if self._gated:
+            return Verdict.GATED
+        if self.error:
+            return Verdict.ERROR
+        if self.passed.any():
+            return Verdict.FITS if self.feasible.any() else Verdict.UNKNOWN
+        for name in self.profile.order[Point.POST_FILTER] if len(self.nodes) else ():
+            if name == PREEMPTION:
+                self.preemption = self._preempt()
+                if self.preemption.viable.any():
+                    return Verdict.PREEMPTS if (self.preemption.viable & ~self.undecided).any() else Verdict.UNKNOWN
+                self._remarks.append(self.preemption.remark)
+                continue
+            remark = self.plugins[name].post_filter(name in self._prepared, self._reached(name))
+            self._remarks = [remark.text] if remark.final else [*self._remarks, remark.text]
+            if remark.final:
+                break
+        return Verdict.UNSCHEDULABLE
+
+    def _reached(self, name: str) -> Mask:
+        """The nodes on which the scheduler gets as far as this filter."""
+        earlier = self.profile.order[Point.FILTER][: (*self.profile.order[Point.FILTER], name).index(name)]
+        reached = self.tried.copy()
+        for stop in self.stops:
+            if stop.plugin in earlier:
+                reached &= ~stop.nodes
+        return reached
+
+    def _preempt(self) -> Preemption:
+        potential, rules = resolvable(self.stops, len(self.nodes)), self.cluster.rules
+        if self.halted_by:
+            return Preemption(self.cluster, self.pod, self.filters, potential, ~potential)
+        if rules.preempts_outside_prefilter:
+            potential |= ~self.tried
+        hopeless = ~potential if rules.counts_hopeless_outside_prefilter else ~potential & self.tried
+        return Preemption(self.cluster, self.pod, self.filters, potential, hopeless)
+
+    @property
+    def error(self) -> str:
+        """What would end the scheduler's cycle in an error rather than an answer."""
+        if self.halted_by and self.halted_by.halt and self.halted_by.halt.error:
+            return self._outright
+        return next((stop.refusal.reason for stop in self.stops if stop.refusal.error), "")
+
+    @property
+    def feasible(self) -> Mask:
+        return self.nodes.none() if self.error else self.passed & ~self.undecided
+
+    @property
+    def message(self) -> str | None:
+        if self.verdict is not Verdict.UNSCHEDULABLE:
+            return None
+        if not len(self.nodes):
+            return message.NO_NODES
+        reasons = message.tally(self.stops)
+        if self.cluster.rules.counts_nodes_outside_prefilter:
+            outside = f"node(s) didn't satisfy plugin(s) [{' '.join(sorted(self.narrowed_by))}]"
+            reasons[outside] = int(np.count_nonzero(~self.tried))
+        return message.unavailable(len(self.nodes), self._outright or message.histogram(reasons), self._remarks)
+
+    @property
+    def counting(self) -> list[Result]:
+        """The results of the plugins that the profile has not turned off."""
+        return [result for name, result in self.results.items() if self.profile.runs(name, *FILTER_POINTS)]
+
+    @property
+    def classic(self) -> str:
+        return message.classic(len(self.nodes), int(np.count_nonzero(self.feasible)), self.counting)
+
+    def reported(self, name: str) -> Mask:
+        """The nodes on which the scheduler's own message would stand for this plugin."""
+        if self.halted_by:
+            return np.full(len(self.nodes), self.halted_by.plugin.name == name)
+        nodes = ~self.tried & self.results[name].rejected & (name in self.narrowed_by)
+        for stop in self.stops:
+            if stop.plugin == name:
+                nodes |= stop.nodes
+        return nodes
+
+    @cached_property
+    def scores(self) -> dict[str, Ints]:
+        """Weighted, for each feasible node in order. A plugin that skips the pod is left out."""
+        feasible = np.flatnonzero(self.feasible)
+        found = {name: self.plugins[name].score(feasible) for name in self.profile.order[Point.SCORE] if len(feasible)}
+        return {name: score * self.profile.weights[name] for name, score in found.items() if score is not None}
+
+    def evidence(self, name: str, node: int) -> list[Evidence]:
+        """Failures first. Where the two trials differ, from the one that the node fails."""
+        result = self.results[name]
+        if result.halt:
+            return [result.halt.evidence]
+        failed = (n for n, refusals in enumerate(result.passes) if any(each.nodes[node] for each in refusals))
+        found = result.plugin.evidence(node, self.passes.trials[next(failed, 0)])
+        found += [gap.evidence for gap in result.gaps if gap.nodes[node]]
+        return sorted(found, key=lambda each: (each.outcome is Outcome.PASS, each.outcome is Outcome.UNKNOWN))

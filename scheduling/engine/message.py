@@ -1,0 +1,37 @@
+"""The failure messages: the scheduler's own, and the classic one that counts every failure."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from scheduling.engine.filtering import Result, Stop
+
+NO_NODES = "no nodes available to schedule pods"
+
+
+def tally(stops: Iterable[Stop]) -> Counter[str]:
+    reasons: Counter[str] = Counter()
+    for stop in stops:
+        reasons[stop.refusal.reason] += int(np.count_nonzero(stop.nodes))
+    return reasons
+
+
+def histogram(reasons: Mapping[str, int]) -> str:
+    """Sorted as text, count included, so that 10 comes before 2."""
+    return ", ".join(sorted(f"{count} {reason}" for reason, count in reasons.items() if count))
+
+
+def unavailable(nodes: int, why: str, remarks: Iterable[str] = ()) -> str:
+    parts = f"0/{nodes} nodes are available:", why and f"{why}.", ", ".join(remarks)
+    return " ".join(filter(None, parts))
+
+
+def classic(nodes: int, feasible: int, results: Iterable[Result]) -> str:
+    counts: Counter[str] = Counter()
+    for result in results:
+        counts[result.plugin.classic] += int(np.count_nonzero(result.rejected))
+    ranked = sorted((-count, name) for name, count in counts.items() if count)
+    return f"{feasible}/{nodes} nodes: {', '.join(f'{-count} {name}' for count, name in ranked)}".removesuffix(": ")

@@ -1,0 +1,130 @@
+"""DefaultPreemption: on which nodes evicting pods of lower priority would make room, and whom it would take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from scheduling.engine import message
+from scheduling.engine.filtering import Passes, Result, Stop, first_stops
+from scheduling.index.arrays import Ints, Mask
+from scheduling.index.budgets import BudgetIndex
+from scheduling.index.cluster import Cluster
+from scheduling.objects.pod import Pod
+from scheduling.plugins.base import refused
+
+NOT_HELPFUL = "Preemption is not helpful for scheduling"
+NO_VICTIMS = "No preemption victims found for incoming pod"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A node where preemption works. `rank` holds the scheduler's criteria in order; lower is better."""
+
+    node: int
+    victims: tuple[int, ...]
+    over_budget: frozenset[int]
+    rank: tuple[int, int, int, int, int]
+
+
+class Preemption:
+    """`potential` are the nodes that the scheduler tries; it gives up on the `hopeless` ones unseen."""
+
+    def __init__(self, cluster: Cluster, pod: Pod, filters: Sequence[Result], potential: Mask, hopeless: Mask) -> None:
+        self.cluster, self.pod, self._filters = cluster, pod, filters
+        self.potential, self.hopeless = potential, hopeless
+        self.ineligible = self._why_ineligible()
+        self.has_victims: Mask = potential & (cluster.lowest_priority < pod.priority) & (not self.ineligible)
+        self.stops: list[Stop] = []
+        self.viable = self.has_victims
+        if self.has_victims.any():
+            passes = self._without(self._lower_on(self.has_victims))
+            outcomes = [
+                (r.plugin.name, passes.run(r.plugin) if r.plugin.depends_on_pods else r.passes) for r in filters
+            ]
+            self.stops, self.viable = first_stops(outcomes, self.has_victims)
+
+    def _why_ineligible(self) -> str:
+        if self.pod.spec.preemption_policy == "Never":
+            return "not eligible due to preemptionPolicy=Never."
+        node = self.cluster.nodes.number.get(self.pod.status.nominated_node_name)
+        if node is not None and self.potential[node]:
+            neighbours = (self.cluster.pods.records[row] for row in self.cluster.rows_on(node))
+            if any(other.priority < self.pod.priority and _is_being_preempted(other) for other in neighbours):
+                return "not eligible due to a terminating pod on the nominated node."
+        return ""
+
+    def _lower_on(self, nodes: Mask) -> Ints:
+        return np.flatnonzero(
+            np.append(nodes, False)[self.cluster.node_of] & (self.cluster.pods.priority < self.pod.priority)
+        )
+
+    def _without(self, rows: Ints) -> Passes:
+        passes = Passes(self.cluster, self.pod)
+        passes.remove(rows, self.cluster.node_of[rows])
+        return passes
+
+    @property
+    def remark(self) -> str:
+        """The scheduler's words when preemption finds nothing."""
+        if self.ineligible:
+            return f"preemption: {self.ineligible}"
+        reasons = message.tally(self.stops)
+        reasons[NOT_HELPFUL] = int(np.count_nonzero(self.hopeless))
+        reasons[NO_VICTIMS] = int(np.count_nonzero(self.potential & ~self.has_victims))
+        return f"preemption: {message.unavailable(len(self.cluster.nodes), message.histogram(reasons))}"
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """Best first."""
+        if not self.viable.any():
+            return []
+        pods, node_of = self.cluster.pods, self.cluster.node_of
+        rows = self._lower_on(self.viable)
+        rows = rows[np.lexsort((pods.started[rows], -pods.priority[rows], node_of[rows]))]
+        violating = self.cluster.tables.derived(BudgetIndex).violating(rows, node_of[rows])
+        # Pods that a budget protects are offered their place back first.
+        order = np.lexsort((~violating, node_of[rows]))
+        rows, violating = rows[order], violating[order]
+        evicted = self._reprieve(rows)
+        found: dict[int, list[int]] = {}
+        for row in rows[evicted].tolist():
+            found.setdefault(int(node_of[row]), []).append(row)
+        over_budget = frozenset(rows[evicted & violating].tolist())
+        candidates = (
+            self._candidate(node, victims, over_budget.intersection(victims)) for node, victims in found.items()
+        )
+        return sorted(candidates, key=lambda candidate: candidate.rank)
+
+    def _reprieve(self, rows: Ints) -> Mask:
+        """With all gone, each node takes its pods back one by one, and keeps those beside which the pod still fits."""
+        nodes = self.cluster.node_of[rows]
+        turn = np.arange(len(rows)) - np.searchsorted(nodes, nodes)
+        plugins = [result.plugin for result in self._filters if result.plugin.depends_on_pods]
+        passes, evicted = self._without(rows), np.zeros(len(rows), bool)
+        for number in range(int(turn.max()) + 1):
+            now = np.flatnonzero(turn == number)
+            passes.add(rows[now], nodes[now])
+            refusals = (each for plugin in plugins for trial in passes.trials for each in plugin.filter(trial))
+            out = now[refused(refusals, len(self.cluster.nodes))[nodes[now]]]
+            passes.remove(rows[out], nodes[out])
+            evicted[out] = True
+        return evicted
+
+    def _candidate(self, node: int, victims: list[int], over_budget: frozenset[int]) -> Candidate:
+        pods = self.cluster.pods
+        by_importance = sorted(victims, key=lambda row: (-pods.priority[row], pods.started[row]))
+        first = (by_importance if self.cluster.rules.sorts_victims else victims)[0]
+        # The offset makes every priority positive, so that one more victim always weighs more.
+        weight = int(pods.priority[victims].sum()) + 2**31 * len(victims)
+        rank = len(over_budget), int(pods.priority[first]), weight, len(victims), -int(pods.started[by_importance[0]])
+        return Candidate(node, tuple(by_importance), over_budget, rank)
+
+
+def _is_being_preempted(pod: Pod) -> bool:
+    condition = pod.condition("DisruptionTarget")
+    marked = condition is not None and (condition.status, condition.reason) == ("True", "PreemptionByScheduler")
+    return marked and pod.is_terminating

@@ -1,0 +1,82 @@
+"""Which plugins run, in what order and with what arguments: the defaults, changed by a configuration."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from scheduling.objects.config import (
+    KubeSchedulerConfiguration,
+    PluginArgs,
+    PluginChoice,
+    PluginSet,
+    ProfileConfig,
+)
+from scheduling.plugins.base import Plugin, Point
+from scheduling.plugins.registry import PLUGINS
+from scheduling.versions import Rules
+
+PREEMPTION = "DefaultPreemption"
+# Part of every scheduler, with no say in the choice of node.
+BYSTANDERS = frozenset({"PrioritySort", "DefaultBinder"})
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    plugins: Mapping[str, type[Plugin]]
+    order: Mapping[Point, tuple[str, ...]]
+    weights: Mapping[str, int]
+    args: Mapping[str, PluginArgs]
+    percentage_to_score: int
+    # What the configuration asks for that Unpend cannot evaluate.
+    not_modelled: tuple[str, ...]
+
+    def runs(self, name: str, *points: Point) -> bool:
+        return any(name in self.order[point] for point in points)
+
+
+def _merged(defaults: Iterable[PluginChoice], custom: PluginSet) -> list[PluginChoice]:
+    """A default that is enabled again keeps its place, but takes the new weight."""
+    disabled = {each.name for each in custom.disabled}
+    kept = {each.name: each for each in defaults if not disabled & {"*", each.name}}
+    return list((kept | {each.name: each for each in custom.enabled}).values())
+
+
+def _at_point(everywhere: list[str], custom: PluginSet) -> tuple[str, ...]:
+    """Plugins named both here and under multiPoint go first, and those named only here last."""
+    enabled, disabled = [each.name for each in custom.enabled], {each.name for each in custom.disabled}
+    inherited = [name for name in everywhere if not disabled & {"*", name}]
+    return tuple(dict.fromkeys([name for name in enabled if name in inherited] + inherited + enabled))
+
+
+def build_profile(config: KubeSchedulerConfiguration, given: ProfileConfig, rules: Rules) -> Profile:
+    plugins = {plugin.__name__: plugin for plugin in PLUGINS if plugin.exists_in(rules)}
+    points = {name: plugin.points for name, plugin in plugins.items()} | {PREEMPTION: frozenset({Point.POST_FILTER})}
+    defaults = [PluginChoice(name, plugins[name].weight if name in plugins else 0) for name in points]
+    multi_point = _merged(defaults, given.plugins.get("multiPoint", PluginSet()))
+    order = {}
+    for point in Point:
+        everywhere = [each.name for each in multi_point if point in points.get(each.name, ())]
+        named = _at_point(everywhere, given.plugins.get(point, PluginSet()))
+        order[point] = tuple(name for name in named if point in points.get(name, ()))
+    weighted = (*multi_point, *given.plugins.get(Point.SCORE, PluginSet()).enabled)
+    enabled = {each.name: None for choices in given.plugins.values() for each in choices.enabled}
+    not_modelled = [f"the plugin {name}" for name in enabled if name not in points and name not in BYSTANDERS]
+    not_modelled += [f"extender {number}" for number, _ in enumerate(config.extenders, 1)]
+    args = {name: PluginArgs() for name in points} | {each.name: each.args for each in given.plugin_config}
+    left_to_extenders = (each for extender in config.extenders for each in extender.managed_resources)
+    if ignored := tuple(each.name for each in left_to_extenders if each.ignored_by_scheduler):
+        args["NodeResourcesFit"] = replace(args["NodeResourcesFit"], ignored_resources=ignored)
+    percentage = given.percentage_of_nodes_to_score
+    return Profile(
+        name=given.scheduler_name,
+        plugins=plugins,
+        order=order,
+        weights={each.name: each.weight or 1 for each in weighted},
+        args=args,
+        percentage_to_score=config.percentage_of_nodes_to_score if percentage is None else percentage,
+        not_modelled=tuple(not_modelled),
+    )

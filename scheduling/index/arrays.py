@@ -1,0 +1,23 @@
+"""The two array types that the engine passes around."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+Ints = NDArray[np.int64]
+
+NOWHERE = -1
+NO_ROWS: Ints = np.empty(0, np.int64)
+
+
+def ints(values: object) -> Ints:
+    return np.array(values, np.int64)
+
+
+def sums(size: int, places: Ints, amounts: Ints | int) -> Ints:
+    """The exact total for each place. Amounts at NOWHERE fall into a spare last slot, which is cut off."""
+    totals = np.zeros(size + 1, np.int64)
+    np.add.at(totals, places, amounts)
+    return totals[:size]

@@ -1,0 +1,48 @@
+"""Which disruption budgets cover which pods."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from scheduling.index.arrays import NO_ROWS, Ints, Mask, ints
+from scheduling.index.cluster import Tables
+from scheduling.objects.workloads import PodDisruptionBudget
+
+
+class BudgetIndex:
+    """As preemption reads budgets: an empty selector covers nothing, nor is a pod without labels covered."""
+
+    def __init__(self, tables: Tables) -> None:
+        pods = self._pods = tables.pods
+        self.budgets = list(tables.inventory.of(PodDisruptionBudget).values())
+        covered = [NO_ROWS]
+        for budget in self.budgets:
+            selector, counted = budget.spec.selector, budget.status.disrupted_pods or {}
+            rows = (
+                np.flatnonzero(pods.select(selector, [budget.namespace]))
+                if selector and not selector.is_empty
+                else NO_ROWS
+            )
+            covered.append(
+                ints([r for r in rows.tolist() if pods.records[r].labels and pods.records[r].name not in counted])
+            )
+        self._rows = np.concatenate(covered)
+        self._budget = np.repeat(np.arange(len(self.budgets)), [len(rows) for rows in covered[1:]])
+        self._allowed = ints([budget.status.disruptions_allowed for budget in self.budgets])
+
+    def covering(self, row: int) -> list[PodDisruptionBudget]:
+        return [self.budgets[number] for number in self._budget[self._rows == row]]
+
+    def violating(self, rows: Ints, nodes: Ints) -> Mask:
+        """Which pods would overdraw a budget if each node's were evicted in this order. Rows come node by node."""
+        position = np.full(len(self._pods), -1)
+        position[rows] = np.arange(len(rows))
+        taking_part = position[self._rows] >= 0
+        places, budgets = position[self._rows[taking_part]], self._budget[taking_part]
+        order = np.lexsort((places, budgets))
+        places, budgets = places[order], budgets[order]
+        group = budgets * (int(nodes.max(initial=0)) + 1) + nodes[places]
+        earlier = np.arange(len(group)) - np.searchsorted(group, group)
+        violating = np.zeros(len(rows), bool)
+        violating[places[earlier >= self._allowed[budgets]]] = True
+        return violating

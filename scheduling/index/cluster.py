@@ -1,0 +1,127 @@
+"""A cluster at one moment: its nodes, its pods, and which pod runs where."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from scheduling.index.arrays import NOWHERE, Ints, Mask, ints, sums
+from scheduling.index.nodes import NodeTable
+from scheduling.index.pods import PodTable
+from scheduling.objects.inventory import Inventory
+from scheduling.objects.meta import Namespace
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod
+from scheduling.versions import Rules
+
+T = TypeVar("T")
+
+
+class Tables:
+    """Everything about a cluster that does not depend on where its pods run."""
+
+    def __init__(self, inventory: Inventory, rules: Rules) -> None:
+        self.inventory = inventory
+        self.rules = rules
+        self.nodes = NodeTable(inventory.of(Node).values())
+        self.pods = PodTable(inventory.of(Pod).values(), rules)
+        self._derived: dict[Callable[[Tables], Any], Any] = {}
+
+    def derived(self, build: Callable[[Tables], T]) -> T:
+        """An index that only some plugins need, built on first use and then shared."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        return cast("T", self._derived[build])
+
+    @cached_property
+    def namespace_labels(self) -> dict[str, Mapping[str, str]]:
+        """With the label for its own name that the API server gives every namespace."""
+        given = {name: each.labels for name, each in self.inventory.of(Namespace).items()}
+        names = given.keys() | self.pods.namespaces.keys()
+        return {name: given.get(name, {}) | {"kubernetes.io/metadata.name": name} for name in names}
+
+
+class Cluster:
+    """Never changes. `moved` gives an overlay that shares the tables and owns its totals."""
+
+    def __init__(self, tables: Tables, node_of: Ints) -> None:
+        self.tables = tables
+        self.inventory, self.rules, self.nodes, self.pods = tables.inventory, tables.rules, tables.nodes, tables.pods
+        self.node_of = node_of
+        self.node_of.flags.writeable = False
+        self._requested: dict[tuple[str, bool], Ints] = {}
+
+    @classmethod
+    def build(cls, inventory: Inventory, rules: Rules) -> Cluster:
+        tables = Tables(inventory, rules)
+        number = tables.nodes.number
+        places = [
+            NOWHERE if pod.is_finished else number.get(pod.spec.node_name, NOWHERE) for pod in tables.pods.records
+        ]
+        return cls(tables, ints(places))
+
+    def moved(self, rows: Ints, nodes: Ints | int) -> Cluster:
+        """The same cluster with these pods on these nodes, or NOWHERE."""
+        node_of = self.node_of.copy()
+        node_of[rows] = nodes
+        overlay = Cluster(self.tables, node_of)
+        for (resource, scored), totals in list(self._requested.items()):
+            amounts = self.pods.requests(resource, scored=scored)[rows]
+            gained, lost = (sums(len(totals), places[rows], amounts) for places in (node_of, self.node_of))
+            overlay._requested[resource, scored] = totals + gained - lost
+        return overlay
+
+    def total(self, column: Ints | Mask) -> Ints:
+        """For each node, the sum of a pod column over the pods on it."""
+        rows = np.flatnonzero(column)
+        return sums(len(self.nodes), self.node_of[rows], column[rows].astype(np.int64))
+
+    def requested(self, resource: str, *, scored: bool = False) -> Ints:
+        if (resource, scored) not in self._requested:
+            self._requested[resource, scored] = self.total(self.pods.requests(resource, scored=scored))
+        return self._requested[resource, scored]
+
+    @cached_property
+    def bound(self) -> Mask:
+        return self.node_of >= 0
+
+    def rows_on(self, node: int) -> Ints:
+        return np.flatnonzero(self.node_of == node)
+
+    @cached_property
+    def lowest_priority(self) -> Ints:
+        """Of the pods on each node. It tells at a glance where preemption could find a victim."""
+        lowest = np.full(len(self.nodes) + 1, np.iinfo(np.int64).max)
+        np.minimum.at(lowest, self.node_of, self.pods.priority)
+        return lowest[:-1]
+
+    @cached_property
+    def _unplaced(self) -> list[Pod]:
+        pods = (self.pods.records[row] for row in np.flatnonzero(~self.bound).tolist())
+        return [pod for pod in pods if not pod.is_finished and not pod.is_terminating]
+
+    @cached_property
+    def pending(self) -> list[Pod]:
+        """Pods that wait for a node, and those that name one that does not exist and so will never start."""
+        return [pod for pod in self._unplaced if not pod.spec.node_name or _never_scheduled(pod)]
+
+    @cached_property
+    def off_the_map(self) -> list[Pod]:
+        """Pods that run on nodes which the input lacks."""
+        return [pod for pod in self._unplaced if pod.spec.node_name and not _never_scheduled(pod)]
+
+    @cached_property
+    def nominated(self) -> tuple[Ints, Ints]:
+        """The rows of waiting pods that have been promised a node, and those nodes."""
+        number = self.nodes.number
+        pods = [pod for pod in self.pending if pod.status.nominated_node_name in number]
+        return ints([self.pods.row[pod.key] for pod in pods]), ints(
+            [number[p.status.nominated_node_name] for p in pods]
+        )
+
+
+def _never_scheduled(pod: Pod) -> bool:
+    return pod.status.phase in ("", "Pending") and pod.condition("PodScheduled") is None

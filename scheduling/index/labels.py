@@ -1,0 +1,95 @@
+"""An inverted index over the labels of many objects."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduling.index.arrays import NOWHERE, Ints, Mask, ints, sums
+from scheduling.objects.selectors import Requirement
+
+
+class Domains(NamedTuple):
+    """Objects grouped by the value of one label. `codes` indexes `values`, and is NOWHERE without the label."""
+
+    codes: Ints
+    values: list[str]
+
+    @property
+    def labelled(self) -> Mask:
+        return self.codes >= 0
+
+    def totals(self, amounts: Ints) -> Ints:
+        return sums(len(self.values), self.codes, amounts)
+
+    def shared(self, amounts: Ints) -> Ints:
+        """For each object, the total over its domain; 0 for an object in none."""
+        return np.append(self.totals(amounts), 0)[self.codes]
+
+    def around(self, member: int) -> Mask:
+        """The objects in the same domain as this one."""
+        same: Mask = self.codes == self.codes[member]
+        return same & self.labelled
+
+
+class LabelIndex:
+    def __init__(self, labels: Sequence[Mapping[str, str]]) -> None:
+        self._labels = labels
+        self._arrays: dict[tuple[str, str | None], Ints] = {}
+        self._domains: dict[str, Domains] = {}
+
+    @cached_property
+    def _postings(self) -> dict[str, dict[str, list[int]]]:
+        pairs: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+        for row, labels in enumerate(self._labels):
+            for pair in labels.items():
+                pairs[pair].append(row)
+        postings: dict[str, dict[str, list[int]]] = {}
+        for (key, value), rows in pairs.items():
+            postings.setdefault(key, {})[value] = rows
+        return postings
+
+    def keys(self) -> Iterable[str]:
+        return self._postings.keys()
+
+    def values(self, key: str) -> Mapping[str, Sequence[int]]:
+        """Each value of the label, with the rows that carry it."""
+        return self._postings.get(key, {})
+
+    def rows(self, key: str, value: str | None = None) -> Ints:
+        """The rows with this label, of any value if none is given."""
+        if (key, value) not in self._arrays:
+            values = self.values(key)
+            rows = list(chain.from_iterable(values.values())) if value is None else values.get(value, ())
+            self._arrays[key, value] = ints(rows)
+        return self._arrays[key, value]
+
+    def meeting(self, requirement: Requirement) -> Mask:
+        """`Requirement.accepts` is the rule. It is asked once for each value that could differ from absence."""
+        key, when_absent = requirement.key, requirement.accepts(None)
+        mask = np.full(len(self._labels), when_absent)
+        if requirement.operator in ("Exists", "DoesNotExist"):
+            mask[self.rows(key)] = not when_absent
+            return mask
+        for value in requirement.values if requirement.operator in ("In", "NotIn") else self.values(key):
+            mask[self.rows(key, value)] = requirement.accepts(value)
+        return mask
+
+    def select(self, requirements: Iterable[Requirement]) -> Mask:
+        mask = np.ones(len(self._labels), bool)
+        for requirement in requirements:
+            mask &= self.meeting(requirement)
+        return mask
+
+    def domains(self, key: str) -> Domains:
+        if key not in self._domains:
+            codes = np.full(len(self._labels), NOWHERE, np.int64)
+            values = self.values(key)
+            codes[self.rows(key)] = np.repeat(np.arange(len(values)), [len(rows) for rows in values.values()])
+            self._domains[key] = Domains(codes, list(values))
+        return self._domains[key]

@@ -1,0 +1,182 @@
+"""The pods of a cluster as columns. Where each one runs is the business of `Cluster`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+from msgspec import msgpack
+
+from scheduling.index.arrays import Ints, Mask, ints
+from scheduling.index.labels import LabelIndex
+from scheduling.index.terms import TermIndex
+from scheduling.objects.pod import Pod
+from scheduling.objects.requests import (
+    Amounts,
+    HostPort,
+    host_ports,
+    is_resize_infeasible,
+    pod_requests,
+    scored_requests,
+)
+from scheduling.objects.selectors import LabelSelector
+from scheduling.objects.volumes import Volume
+from scheduling.versions import Rules
+
+NOT_STARTED = 2**62
+
+
+class PodTable:
+    def __init__(self, pods: Iterable[Pod], rules: Rules) -> None:
+        self.records = list(pods)
+        self.rules = rules
+        self.labels = LabelIndex([pod.metadata.labels for pod in self.records])
+        self._columns: dict[tuple[str, bool], Ints] = {}
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @cached_property
+    def row(self) -> dict[str, int]:
+        return {pod.key: row for row, pod in enumerate(self.records)}
+
+    def none(self) -> Mask:
+        return np.zeros(len(self.records), bool)
+
+    def marked(self, rows: Iterable[int]) -> Ints:
+        """A column that counts how often each row is among these."""
+        return np.bincount(ints(list(rows)), minlength=len(self.records))
+
+    @cached_property
+    def ones(self) -> Ints:
+        return np.ones(len(self.records), np.int64)
+
+    @cached_property
+    def priority(self) -> Ints:
+        return ints([pod.spec.priority or 0 for pod in self.records])
+
+    @cached_property
+    def started(self) -> Ints:
+        """The scheduler takes a pod without a start time to be starting now, so after all others."""
+        times = (pod.status.start_time for pod in self.records)
+        return ints([int(time.timestamp()) if time else NOT_STARTED for time in times])
+
+    @cached_property
+    def terminating(self) -> Mask:
+        return np.array([pod.metadata.deletion_timestamp is not None for pod in self.records], bool)
+
+    @cached_property
+    def namespaces(self) -> dict[str, Ints]:
+        rows: dict[str, list[int]] = {}
+        for row, pod in enumerate(self.records):
+            rows.setdefault(pod.metadata.namespace or "default", []).append(row)
+        return {namespace: ints(found) for namespace, found in rows.items()}
+
+    def select(self, selector: LabelSelector | None, namespaces: Iterable[str]) -> Mask:
+        mask = self.none()
+        if selector is not None:
+            for namespace in self.namespaces.keys() & namespaces:
+                mask[self.namespaces[namespace]] = True
+            mask &= self.labels.select(selector.requirements)
+        return mask
+
+    @cached_property
+    def _shapes(self) -> tuple[list[Pod], Ints]:
+        """One pod for each distinct set of containers, and which each row has. Replicas are worked out once."""
+        encode = msgpack.Encoder().encode
+        codes: dict[bytes, int] = {}
+        examples, shape_of = [], []
+        for pod in self.records:
+            spec, status = pod.spec, pod.status
+            statuses = status.container_statuses + status.init_container_statuses
+            resize = (statuses, is_resize_infeasible(pod)) if statuses and statuses[0].resources else statuses
+            shape = encode(
+                (spec.containers, spec.init_containers, spec.resources, spec.overhead, spec.host_network, resize)
+            )
+            code = codes.setdefault(shape, len(codes))
+            if code == len(examples):
+                examples.append(pod)
+            shape_of.append(code)
+        return examples, ints(shape_of)
+
+    @cached_property
+    def _booked(self) -> list[Amounts]:
+        return [pod_requests(pod, self.rules, resized=True) for pod in self._shapes[0]]
+
+    @cached_property
+    def _scored(self) -> list[Amounts]:
+        return [scored_requests(pod, self.rules) for pod in self._shapes[0]]
+
+    def booked_by(self, row: int) -> Amounts:
+        return self._booked[int(self._shapes[1][row])]
+
+    def requests(self, resource: str, *, scored: bool = False) -> Ints:
+        """What each pod books of the resource. A pod books one of `pods`."""
+        if resource == "pods":
+            return self.ones
+        if (resource, scored) not in self._columns:
+            amounts = ints([each.get(resource, 0) for each in (self._scored if scored else self._booked)])
+            self._columns[resource, scored] = amounts[self._shapes[1]]
+        return self._columns[resource, scored]
+
+    @cached_property
+    def _port_shapes(self) -> dict[int, list[tuple[HostPort, int]]]:
+        found: dict[int, list[tuple[HostPort, int]]] = {}
+        for shape, pod in enumerate(self._shapes[0]):
+            for port in host_ports(pod, self.rules):
+                found.setdefault(port.port, []).append((port, shape))
+        return found
+
+    def holding(self, wanted: HostPort) -> dict[HostPort, Mask]:
+        """Each host port that clashes with this one, and the pods that hold it."""
+        examples, shape_of = self._shapes
+        shapes: dict[HostPort, Mask] = {}
+        for held, shape in self._port_shapes.get(wanted.port, ()):
+            if wanted.clashes(held):
+                shapes.setdefault(held, np.zeros(len(examples), bool))[shape] = True
+        return {held: found[shape_of] for held, found in shapes.items()}
+
+    @cached_property
+    def volumes(self) -> list[tuple[int, Volume]]:
+        """Claims and inline disks, each with the row of its pod."""
+        mounts = ((row, volume) for row, pod in enumerate(self.records) for volume in pod.spec.volumes)
+        return [(row, volume) for row, volume in mounts if volume.is_claim or volume.is_disk]
+
+    @cached_property
+    def claim_users(self) -> dict[str, list[int]]:
+        """Rows by the name of a claim that they mount, in whichever namespace."""
+        users: dict[str, list[int]] = {}
+        for row, volume in self.volumes:
+            if volume.persistent_volume_claim:
+                users.setdefault(volume.persistent_volume_claim.claim_name, []).append(row)
+        return users
+
+    @cached_property
+    def inline_disks(self) -> list[tuple[int, Volume]]:
+        return [(row, volume) for row, volume in self.volumes if not volume.is_claim]
+
+    @cached_property
+    def repelling(self) -> TermIndex:
+        """Every pod's required anti-affinity."""
+        pods = enumerate(self.records)
+        terms = ((row, term, 1) for row, pod in pods for term in pod.spec.affinity.pod_anti_affinity.required)
+        return TermIndex(self.records, self.labels, terms)
+
+    @cached_property
+    def attracting(self) -> TermIndex:
+        """Every pod's required affinity."""
+        pods = enumerate(self.records)
+        terms = ((row, term, 1) for row, pod in pods for term in pod.spec.affinity.pod_affinity.required)
+        return TermIndex(self.records, self.labels, terms)
+
+    @cached_property
+    def preferring(self) -> TermIndex:
+        """Every pod's preferred affinity, and with negative weights its preferred anti-affinity."""
+        terms = (
+            (row, each.pod_affinity_term, sign * each.weight)
+            for row, pod in enumerate(self.records)
+            for sign, side in ((1, pod.spec.affinity.pod_affinity), (-1, pod.spec.affinity.pod_anti_affinity))
+            for each in side.preferred
+        )
+        return TermIndex(self.records, self.labels, terms)

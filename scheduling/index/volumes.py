@@ -1,0 +1,135 @@
+"""Which persistent volumes, and how much room for new ones, each node can reach."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from msgspec import msgpack
+
+from scheduling.index.arrays import NOWHERE, Ints, Mask
+from scheduling.index.cluster import Tables
+from scheduling.index.in_tree import migrated, migrated_affinity
+from scheduling.objects.selectors import NodeSelector, matches
+from scheduling.objects.storage import (
+    CSIDriver,
+    CSINode,
+    CSIStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+)
+
+
+class VolumeIndex:
+    def __init__(self, tables: Tables) -> None:
+        self._inventory, self._nodes, self._rules = tables.inventory, tables.nodes, tables.rules
+        self._reach: dict[NodeSelector | None, Ints] = {}
+        self._offers: dict[tuple[bytes, str, int], Ints] = {}
+        self._room: dict[str, Ints] = {}
+
+    @cached_property
+    def volumes(self) -> list[PersistentVolume]:
+        """Smallest first, which is the order in which the scheduler prefers them."""
+        return sorted(self._inventory.of(PersistentVolume).values(), key=lambda volume: (volume.size, volume.name))
+
+    def reach(self, selector: NodeSelector | None) -> Ints:
+        """The nodes in a volume's node affinity. The scheduler shows it labels only, so `matchFields` always pass."""
+        if selector not in self._reach:
+            self._reach[selector] = np.flatnonzero(self._nodes.matching(selector, fields=False))
+        return self._reach[selector]
+
+    @cached_property
+    def migrated_nodes(self) -> dict[str, Mask]:
+        """For each in-tree plugin, the nodes on which its CSI driver has taken over."""
+        names: dict[str, list[str]] = {}
+        for node in self._inventory.of(CSINode).values():
+            for plugin in node.metadata.annotations.migrated_plugins.split(","):
+                names.setdefault(plugin, []).append(node.name)
+        return {plugin: self._nodes.named(found) for plugin, found in names.items()}
+
+    def affinities(self, volume: PersistentVolume) -> Iterator[tuple[Mask, NodeSelector | None]]:
+        """The node affinity of a bound volume, for each set of nodes that reads it in its own way."""
+        rest = self._nodes.every()
+        disk = migrated(volume.spec, volume.labels)
+        if disk and disk[0].plugin in self.migrated_nodes:
+            rest = ~self.migrated_nodes[disk[0].plugin]
+            yield ~rest, migrated_affinity(volume, disk[0])
+        yield rest, volume.spec.node_affinity.required
+
+    def usable(self, volume: PersistentVolume) -> Mask:
+        usable = self._nodes.none()
+        for nodes, affinity in self.affinities(volume):
+            reach = self.reach(affinity)
+            usable[reach] |= nodes[reach]
+        return usable
+
+    @cached_property
+    def _by_claim(self) -> dict[str, list[int]]:
+        """Volumes by the claim that they are set aside for; under "" those that are free."""
+        found: dict[str, list[int]] = {}
+        for number, volume in enumerate(self.volumes):
+            claim = volume.spec.claim_ref
+            found.setdefault(f"{claim.namespace}/{claim.name}" if claim else "", []).append(number)
+        return found
+
+    def mismatch(self, claim: PersistentVolumeClaim, volume: PersistentVolume) -> str:
+        """Why the claim cannot take the volume, wherever it lies; nothing if it can."""
+        wanted, spec = claim.spec, volume.spec
+        holder = spec.claim_ref
+        if volume.class_name != claim.class_name:
+            return "another class"
+        if holder and (f"{holder.namespace}/{holder.name}" != claim.key or holder.uid not in ("", claim.metadata.uid)):
+            return f"held by {holder.namespace}/{holder.name}"
+        if volume.size < claim.size:
+            return "too small"
+        if spec.volume_mode != wanted.volume_mode:
+            return f"volumeMode {spec.volume_mode}"
+        attributes = wanted.volume_attributes_class_name if self._rules.volume_attributes_classes else ""
+        if spec.volume_attributes_class_name != attributes:
+            return "another attributes class"
+        if volume.metadata.deletion_timestamp:
+            return "being deleted"
+        if holder:
+            return ""
+        if volume.status.phase != "Available":
+            return f"phase {volume.status.phase or 'Pending'}"
+        if wanted.selector is not None and not matches(wanted.selector, volume.labels):
+            return "outside the claim's selector"
+        return "" if set(wanted.access_modes) <= set(spec.access_modes) else "other access modes"
+
+    def offers(self, claim: PersistentVolumeClaim, depth: int) -> Ints:
+        """For each node (a column), the `depth` smallest volumes that the claim could take there, or NOWHERE."""
+        reserved = [n for n in self._by_claim.get(claim.key, ()) if not self.mismatch(claim, self.volumes[n])]
+        if reserved:
+            return self._rank(reserved[:1], depth)
+        key = msgpack.encode(claim.spec), claim.class_name, depth
+        if key not in self._offers:
+            free = [n for n in self._by_claim.get("", ()) if not self.mismatch(claim, self.volumes[n])]
+            self._offers[key] = self._rank(free, depth)
+        return self._offers[key]
+
+    def _rank(self, numbers: list[int], depth: int) -> Ints:
+        table = np.full((depth, len(self._nodes)), NOWHERE, np.int64)
+        filled = np.zeros(len(self._nodes), np.int64)
+        for number in numbers:
+            nodes = self.reach(self.volumes[number].spec.node_affinity.required)
+            nodes = nodes[filled[nodes] < depth]
+            table[filled[nodes], nodes] = number
+            filled[nodes] += 1
+        return table
+
+    def room(self, storage_class: StorageClass) -> Ints | None:
+        """The largest volume that can be made for each node, -1 if none; None if the driver does not say."""
+        driver = self._inventory.of(CSIDriver).get(storage_class.provisioner)
+        if driver is None or not driver.spec.storage_capacity:
+            return None
+        if storage_class.name not in self._room:
+            room = np.full(len(self._nodes), -1, np.int64)
+            for each in self._inventory.of(CSIStorageCapacity).values():
+                if each.storage_class_name == storage_class.name and each.node_topology is not None:
+                    nodes = self._nodes.labels.select(each.node_topology.requirements)
+                    room[nodes] = np.maximum(room[nodes], each.largest_volume)
+            self._room[storage_class.name] = room
+        return self._room[storage_class.name]

@@ -1,0 +1,89 @@
+"""The scheduler's own configuration."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from scheduling.objects.affinity import NodeAffinity, TopologySpreadConstraint
+from scheduling.objects.meta import Int32, Object, Record
+from scheduling.objects.pod import DEFAULT_SCHEDULER
+
+
+class ResourceWeight(Record, frozen=True):
+    name: str = ""
+    weight: Int32 = 1
+
+
+class ShapePoint(Record, frozen=True):
+    utilization: Int32 = 0
+    score: Int32 = 0
+
+
+class Ratio(Record, frozen=True):
+    shape: tuple[ShapePoint, ...] = ()
+
+
+class ScoringStrategy(Record, frozen=True):
+    type: str = "LeastAllocated"
+    resources: tuple[ResourceWeight, ...] = ()
+    requested_to_capacity_ratio: Ratio = Ratio()
+
+
+class PluginArgs(Record, frozen=True):
+    """The arguments of all modelled plugins. No two of them use one name."""
+
+    scoring_strategy: ScoringStrategy = ScoringStrategy()
+    ignored_resources: tuple[str, ...] = ()
+    ignored_resource_groups: tuple[str, ...] = ()
+    resources: tuple[ResourceWeight, ...] = ()
+    added_affinity: NodeAffinity = NodeAffinity()
+    default_constraints: tuple[TopologySpreadConstraint, ...] = ()
+    defaulting_type: str = "System"
+    hard_pod_affinity_weight: Int32 = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
+    min_candidate_nodes_percentage: Int32 = 10
+    min_candidate_nodes_absolute: Int32 = 100
+
+
+class PluginConfig(Record, frozen=True):
+    name: str = ""
+    args: PluginArgs = PluginArgs()
+
+
+class PluginChoice(Record, frozen=True):
+    name: str = ""
+    weight: Int32 = 0
+
+
+class PluginSet(Record, frozen=True):
+    enabled: tuple[PluginChoice, ...] = ()
+    disabled: tuple[PluginChoice, ...] = ()
+
+
+class ProfileConfig(Record, frozen=True):
+    scheduler_name: str = DEFAULT_SCHEDULER
+    percentage_of_nodes_to_score: Int32 | None = None
+    plugins: dict[str, PluginSet] = {}
+    plugin_config: tuple[PluginConfig, ...] = ()
+
+
+class ManagedResource(Record, frozen=True):
+    name: str = ""
+    ignored_by_scheduler: bool = False
+
+
+class Extender(Record, frozen=True):
+    """Without its address and TLS settings, which can hold credentials."""
+
+    filter_verb: str = ""
+    prioritize_verb: str = ""
+    preempt_verb: str = ""
+    managed_resources: tuple[ManagedResource, ...] = ()
+
+
+class KubeSchedulerConfiguration(Object, frozen=True):
+    GROUPS: ClassVar[tuple[str, ...]] = ("kubescheduler.config.k8s.io",)
+
+    profiles: tuple[ProfileConfig, ...] = ()
+    extenders: tuple[Extender, ...] = ()
+    percentage_of_nodes_to_score: Int32 = 0

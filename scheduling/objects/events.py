@@ -1,0 +1,64 @@
+"""Events, in their `v1` and `events.k8s.io/v1` shapes."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import ClassVar
+
+from scheduling.objects.meta import Int32, Object, Record, Time
+
+# Other events are dropped unread: a failed probe's, for one, quotes the program's output.
+KEPT_REASONS = frozenset({
+    "FailedScheduling", "Scheduled", "Preempted", "Nominated", "NotTriggerScaleUp", "TriggeredScaleUp",
+    "WaitForFirstConsumer", "FailedBinding", "NodeNotReady", "NodeReady", "NodeNotSchedulable", "NodeSchedulable",
+})  # fmt: skip
+
+
+class ObjectReference(Record, frozen=True):
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class EventSeries(Record, frozen=True):
+    count: Int32 = 0
+    last_observed_time: Time | None = None
+
+
+class Event(Object, frozen=True):
+    GROUPS: ClassVar[tuple[str, ...]] = ("", "events.k8s.io")
+    NAMESPACED: ClassVar[bool] = True
+
+    reason: str = ""
+    involved_object: ObjectReference | None = None
+    regarding: ObjectReference = ObjectReference()
+    message: str = ""
+    note: str = ""
+    count: Int32 = 0
+    deprecated_count: Int32 = 0
+    series: EventSeries = EventSeries()
+    event_time: Time | None = None
+    last_timestamp: Time | None = None
+    deprecated_last_timestamp: Time | None = None
+
+    @property
+    def subject(self) -> ObjectReference:
+        return self.involved_object or self.regarding
+
+    @property
+    def text(self) -> str:
+        return self.message or self.note
+
+    @property
+    def times(self) -> int:
+        return self.series.count or self.count or self.deprecated_count or 1
+
+    @property
+    def time(self) -> datetime | None:
+        last = self.series.last_observed_time or self.last_timestamp or self.deprecated_last_timestamp
+        return last or self.event_time or self.metadata.creation_timestamp

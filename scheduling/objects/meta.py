@@ -1,0 +1,96 @@
+"""What every record shares."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Annotated, ClassVar
+
+from msgspec import Meta, Struct, field
+
+Labels = dict[str, str]
+Time = Annotated[datetime, Meta(tz=True)]
+Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
+Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+REGION = "topology.kubernetes.io/region"
+BETA_ZONE = "failure-domain.beta.kubernetes.io/zone"
+BETA_REGION = "failure-domain.beta.kubernetes.io/region"
+
+
+class Record(Struct, frozen=True, gc=False, omit_defaults=True, rename="camel"):
+    """Records hold no cycles, so the garbage collector need not track millions of them."""
+
+
+class Annotations(Record, frozen=True):
+    """The only annotations that are read. Others, `last-applied-configuration` above all, can hold secrets."""
+
+    bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
+    selected_node: str | None = field(default=None, name="volume.kubernetes.io/selected-node")
+    storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
+    migrated_plugins: str = field(default="", name="storage.alpha.kubernetes.io/migrated-plugins")
+    node_selector: str = field(default="", name="scheduler.alpha.kubernetes.io/node-selector")
+    openshift_node_selector: str = field(default="", name="openshift.io/node-selector")
+
+
+class OwnerReference(Record, frozen=True):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class ObjectMeta(Record, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
+    labels: Labels = {}
+    annotations: Annotations = Annotations()
+    owner_references: tuple[OwnerReference, ...] = ()
+
+
+class Object(Record, frozen=True, tag_field="kind", tag=True):
+    """A top-level object. The name of its class is its kind."""
+
+    GROUPS: ClassVar[tuple[str, ...]] = ("",)
+    NAMESPACED: ClassVar[bool] = False
+
+    api_version: str = ""
+    metadata: ObjectMeta = field(default_factory=ObjectMeta)
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return (self.metadata.namespace or "default") if self.NAMESPACED else ""
+
+    @property
+    def key(self) -> str:
+        meta = self.metadata
+        return f"{meta.namespace or 'default'}/{meta.name}" if self.NAMESPACED else meta.name
+
+    @property
+    def labels(self) -> Labels:
+        return self.metadata.labels
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((owner for owner in self.metadata.owner_references if owner.controller), None)
+
+    def is_controlled_by(self, owner: Object) -> bool:
+        return self.controller is not None and self.controller.uid == owner.metadata.uid
+
+
+class Namespace(Object, frozen=True):
+    pass

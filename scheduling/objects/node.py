@@ -1,0 +1,98 @@
+"""Nodes and their taints."""
+
+from __future__ import annotations
+
+from msgspec import field
+
+from scheduling.objects.meta import BETA_ZONE, ZONE, Int64, Object, Record, Time
+from scheduling.objects.quantity import ResourceList
+
+POOL_LABELS = (
+    "karpenter.sh/nodepool", "cloud.google.com/gke-nodepool", "eks.amazonaws.com/nodegroup",
+    "kubernetes.azure.com/agentpool", "agentpool", "doks.digitalocean.com/node-pool", "kops.k8s.io/instancegroup",
+    "nodepool", "pool",
+)  # fmt: skip
+ROLE_PREFIX = "node-role.kubernetes.io/"
+
+
+class Taint(Record, frozen=True):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+    time_added: Time | None = None
+
+    @property
+    def forbids(self) -> bool:
+        return self.effect in ("NoSchedule", "NoExecute")
+
+    @property
+    def pair(self) -> str:
+        return f"{self.key}={self.value}" if self.value else self.key
+
+    def __str__(self) -> str:
+        return f"{self.pair}:{self.effect}"
+
+
+CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+
+
+class NodeSpec(Record, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeCondition(Record, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    last_heartbeat_time: Time | None = None
+    last_transition_time: Time | None = None
+
+    @property
+    def trouble(self) -> str:
+        """The condition's name in `kubectl get nodes` style if it is a bad one."""
+        if self.type == "Ready":
+            return {"True": "", "False": "NotReady"}.get(self.status, "Unreachable")
+        bad = self.type in ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
+        return self.type if bad and self.status == "True" else ""
+
+
+class NodeImage(Record, frozen=True):
+    names: tuple[str, ...] = ()
+    size_bytes: Int64 = 0
+
+
+class NodeSystemInfo(Record, frozen=True):
+    kubelet_version: str = ""
+
+
+class NodeStatus(Record, frozen=True):
+    capacity: ResourceList = {}
+    allocatable: ResourceList = {}
+    conditions: tuple[NodeCondition, ...] = ()
+    images: tuple[NodeImage, ...] = ()
+    node_info: NodeSystemInfo = NodeSystemInfo()
+
+
+class Node(Object, frozen=True):
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = field(default_factory=NodeStatus)
+
+    @property
+    def allocatable(self) -> ResourceList:
+        """The API server copies capacity into an absent allocatable."""
+        return self.status.allocatable or self.status.capacity
+
+    @property
+    def zone(self) -> str:
+        return self.labels.get(ZONE) or self.labels.get(BETA_ZONE, "")
+
+    @property
+    def pool(self) -> str:
+        pools = (self.labels[key] for key in POOL_LABELS if key in self.labels)
+        roles = (key.removeprefix(ROLE_PREFIX) for key in sorted(self.labels) if key.startswith(ROLE_PREFIX))
+        return next(pools, "") or next(roles, "")
+
+    @property
+    def troubles(self) -> list[str]:
+        return [condition.trouble for condition in self.status.conditions if condition.trouble]

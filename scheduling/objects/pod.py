@@ -1,0 +1,166 @@
+"""Pods."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from msgspec import field
+from msgspec.structs import force_setattr
+
+from scheduling.objects.affinity import Affinity, TopologySpreadConstraint
+from scheduling.objects.meta import Int32, Int64, Labels, Object, Record, Time
+from scheduling.objects.node import Taint
+from scheduling.objects.quantity import ResourceList
+from scheduling.objects.volumes import Volume
+
+DEFAULT_SCHEDULER = "default-scheduler"
+
+
+class Resources(Record, frozen=True):
+    requests: ResourceList = {}
+    limits: ResourceList = {}
+
+
+class ContainerPort(Record, frozen=True):
+    container_port: Int32 = 0
+    host_port: Int32 = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
+class Container(Record, frozen=True):
+    name: str = ""
+    image: str = ""
+    resources: Resources | None = None
+    ports: tuple[ContainerPort, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def requests(self) -> ResourceList:
+        """A limit without a request is the request too, as the API server would have filled in."""
+        return self.resources.limits | self.resources.requests if self.resources else {}
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Only meaningful for an init container."""
+        return self.restart_policy == "Always"
+
+
+class Toleration(Record, frozen=True):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: Int64 | None = None
+
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
+
+    def __str__(self) -> str:
+        pair = f"{self.key or '*'}={'*' if self.operator == 'Exists' else self.value}"
+        return f"{pair}:{self.effect}" if self.effect else pair
+
+
+class SchedulingGate(Record, frozen=True):
+    name: str = ""
+
+
+class PodResourceClaim(Record, frozen=True):
+    name: str = ""
+    resource_claim_name: str | None = None
+    resource_claim_template_name: str | None = None
+
+
+class PodSpec(Record, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: ResourceList | None = None
+    node_name: str = ""
+    node_selector: Labels | None = None
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[TopologySpreadConstraint, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    resource_claims: tuple[PodResourceClaim, ...] = ()
+    scheduling_gates: tuple[SchedulingGate, ...] = ()
+    scheduler_name: str = DEFAULT_SCHEDULER
+    priority: Int32 | None = None
+    priority_class_name: str = ""
+    preemption_policy: str = ""
+    runtime_class_name: str = ""
+    host_network: bool = False
+
+
+class PodCondition(Record, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: Time | None = None
+
+    def __post_init__(self) -> None:
+        # Any controller may write any text into a condition. Only the scheduler's is kept.
+        if self.message and self.type != "PodScheduled":
+            force_setattr(self, "message", "")
+
+
+class ContainerStatus(Record, frozen=True):
+    name: str = ""
+    resources: Resources | None = None
+    allocated_resources: ResourceList | None = None
+
+
+class PodStatus(Record, frozen=True):
+    phase: str = ""
+    start_time: Time | None = None
+    nominated_node_name: str = ""
+    conditions: tuple[PodCondition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[PodResourceClaim, ...] = ()
+
+
+class Pod(Object, frozen=True):
+    NAMESPACED: ClassVar[bool] = True
+
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def priority(self) -> int:
+        return self.spec.priority or 0
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_terminating(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    def condition(self, kind: str) -> PodCondition | None:
+        return next((each for each in self.status.conditions if each.type == kind), None)
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.tolerates(taint) for toleration in self.spec.tolerations)
+
+    def claim_name(self, volume: Volume) -> str:
+        source = volume.persistent_volume_claim
+        return source.claim_name if source else f"{self.name}-{volume.name}"
+
+    def claim_key(self, volume: Volume) -> str:
+        return f"{self.namespace}/{self.claim_name(volume)}"
+
+    @property
+    def workload(self) -> str:
+        """`Kind/name` of what a person would edit, or nothing for a bare pod."""
+        owner = self.controller
+        if owner is None:
+            return ""
+        suffix = "-" + self.labels.get("pod-template-hash", "")
+        if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+            return f"Deployment/{owner.name.removesuffix(suffix)}"
+        return f"{owner.kind}/{owner.name}"

@@ -1,0 +1,78 @@
+"""Resource quantities as exact integers."""
+
+from __future__ import annotations
+
+import re
+from fractions import Fraction
+from functools import lru_cache
+from math import ceil
+from typing import Annotated
+
+from msgspec import Meta
+
+NANO = 10**9
+# Go's quantities stop at the largest int64. Half of that leaves room to subtract in a NumPy column.
+LARGEST = 2**62
+PATTERN = r"\A([+-]?(?:[0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40}))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?\Z"
+
+Quantity = Annotated[str, Meta(pattern=PATTERN)]
+ResourceList = dict[str, Quantity]
+
+_QUANTITY = re.compile(PATTERN)
+_BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
+_DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+
+
+@lru_cache(maxsize=65536)
+def nanos(text: str) -> int:
+    """The quantity in billionths, the finest step that Kubernetes keeps. Anything finer is rounded up."""
+    match = _QUANTITY.match(text)
+    if not match:
+        raise ValueError(f"{text!r} is not a quantity")
+    number, suffix = match.groups("")
+    if number.isdigit() and (suffix in _BINARY or suffix in _DECIMAL):
+        return int(number) * (_BINARY[suffix] * NANO if suffix in _BINARY else int(10 ** (_DECIMAL[suffix] + 9)))
+    scale = _BINARY.get(suffix) or Fraction(10) ** (_DECIMAL[suffix] if suffix in _DECIMAL else int(suffix[1:]))
+    value = Fraction(number) * scale * NANO
+    return ceil(value) if value >= 0 else -ceil(-value)
+
+
+def to_units(resource: str, billionths: int) -> int:
+    """What the scheduler counts in: millicores of CPU and whole units of the rest, rounded up."""
+    step = NANO // 1000 if resource == "cpu" else NANO
+    return max(-LARGEST, min(-(-billionths // step), LARGEST))
+
+
+def units(resource: str, text: str) -> int:
+    return to_units(resource, nanos(text))
+
+
+def in_bytes(resource: str) -> bool:
+    return resource in ("memory", "storage", "ephemeral-storage") or resource.startswith("hugepages-")
+
+
+def display(resource: str, amount: int) -> str:
+    """An amount in scheduler units, for reading. Bytes that have no short exact form get a `~`."""
+    if resource == "cpu":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    if not in_bytes(resource) or abs(amount) < 1024:
+        return str(amount)
+    for suffix, size in [*reversed(_BINARY.items()), ("T", 10**12), ("G", 10**9), ("M", 10**6)]:
+        if amount % size == 0 and abs(amount) // size < 100_000:
+            return f"{amount // size}{suffix}"
+    suffix, size = next((suffix, size) for suffix, size in reversed(_BINARY.items()) if abs(amount) >= size)
+    return f"~{amount / size:.2f}{suffix}"
+
+
+def is_extended(resource: str) -> bool:
+    return "/" in resource and "kubernetes.io/" not in resource and not resource.startswith("requests.")
+
+
+def is_scalar(resource: str) -> bool:
+    """Counted by the scheduler, but only on the nodes that offer it."""
+    prefixed = resource.startswith(("hugepages-", "attachable-volumes-"))
+    return prefixed or "kubernetes.io/" in resource or is_extended(resource)
+
+
+def is_counted(resource: str) -> bool:
+    return resource in ("cpu", "memory", "ephemeral-storage") or is_scalar(resource)

@@ -1,0 +1,124 @@
+"""What a pod books on its node: resources and host ports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from scheduling.objects.pod import Container, ContainerStatus, Pod
+from scheduling.objects.quantity import is_counted, nanos, to_units
+from scheduling.versions import Rules
+
+Amounts = dict[str, int]
+
+# For scoring alone, a container without a request counts as if it had this one.
+ASSUMED_REQUESTS = {"cpu": "100m", "memory": "200Mi"}
+EVERY_ADDRESS = "0.0.0.0"
+
+
+def _parse(resources: Mapping[str, str]) -> Amounts:
+    return {name: nanos(text) for name, text in resources.items()}
+
+
+def _add(total: Amounts, more: Amounts) -> Amounts:
+    return total | {name: total.get(name, 0) + amount for name, amount in more.items()}
+
+
+def _larger(one: Amounts, other: Amounts) -> Amounts:
+    return one | {name: max(one.get(name, amount), amount) for name, amount in other.items()}
+
+
+def is_resize_infeasible(pod: Pod) -> bool:
+    condition = pod.condition("PodResizePending")
+    return condition is not None and condition.reason == "Infeasible"
+
+
+def _while_resizing(pod: Pod, wanted: Amounts, status: ContainerStatus | None) -> Amounts:
+    """During an in-place resize the larger size is booked, unless the node has refused the new one."""
+    if status is None or status.resources is None:
+        return wanted
+    actual = _larger(_parse(status.resources.requests), _parse(status.allocated_resources or {}))
+    return actual if is_resize_infeasible(pod) else _larger(wanted, actual)
+
+
+def pod_level_requests(pod: Pod, rules: Rules) -> dict[str, str]:
+    if not rules.pod_level_resources or pod.spec.resources is None:
+        return {}
+    requests = pod.spec.resources.requests.items()
+    return {name: text for name, text in requests if name in ("cpu", "memory") or name.startswith("hugepages-")}
+
+
+def pod_requests(pod: Pod, rules: Rules, *, resized: bool = False, assumed: Mapping[str, str] | None = None) -> Amounts:
+    """The pod's requests in scheduler units. Parts are summed exactly, and only the sum is rounded."""
+    statuses = {}
+    if resized and rules.in_place_resize:
+        statuses = {each.name: each for each in pod.status.container_statuses + pod.status.init_container_statuses}
+
+    def of(container: Container, resizable: bool = True) -> Amounts:
+        wanted = _while_resizing(pod, _parse(container.requests), statuses.get(container.name) if resizable else None)
+        return _parse(assumed) | wanted if assumed else wanted
+
+    running: Amounts = {}
+    start_up: Amounts = {}
+    for container in pod.spec.init_containers:
+        together = _add(running, of(container, container.is_sidecar))
+        start_up = _larger(start_up, together)
+        if container.is_sidecar:
+            running = together
+    for container in pod.spec.containers:
+        running = _add(running, of(container))
+    total = _larger(running, start_up) | _parse(pod_level_requests(pod, rules))
+    total = _add(total, _parse(pod.spec.overhead or {}))
+    return {name: to_units(name, amount) for name, amount in total.items() if is_counted(name)}
+
+
+def scored_requests(pod: Pod, rules: Rules) -> Amounts:
+    """What a pod on a node counts for when that node is scored."""
+    assumed = ASSUMED_REQUESTS
+    if not rules.scores_sidecars_as_running:
+        return _scored_before_sidecars(pod)
+    if pod_level_requests(pod, rules):
+        stated = pod_requests(pod, rules, resized=True)
+        assumed = {name: text for name, text in assumed.items() if name not in stated}
+    return pod_requests(pod, rules, resized=True, assumed=assumed)
+
+
+def _scored_before_sidecars(pod: Pod) -> Amounts:
+    """Older schedulers count a sidecar only during start-up here, and round each container by itself."""
+
+    def rounded(amounts: Amounts, assumed: Mapping[str, str] = ASSUMED_REQUESTS) -> Amounts:
+        return {name: to_units(name, amount) for name, amount in (_parse(assumed) | amounts).items()}
+
+    running: Amounts = {}
+    for container in pod.spec.containers:
+        running = _add(running, rounded(_parse(container.requests)))
+    sidecars: Amounts = {}
+    for container in pod.spec.init_containers:
+        together = _add(sidecars, _parse(container.requests))
+        running = _larger(running, rounded(together))
+        sidecars = together if container.is_sidecar else sidecars
+    return _add(running, rounded(_parse(pod.spec.overhead or {}), {}))
+
+
+class HostPort(NamedTuple):
+    port: int
+    protocol: str
+    address: str
+
+    def clashes(self, other: HostPort) -> bool:
+        overlap = self.address == other.address or EVERY_ADDRESS in (self.address, other.address)
+        return overlap and (self.port, self.protocol) == (other.port, other.protocol)
+
+    def __str__(self) -> str:
+        return f"{self.port}/{self.protocol}" + ("" if self.address == EVERY_ADDRESS else f" on {self.address}")
+
+
+def host_ports(pod: Pod, rules: Rules) -> list[HostPort]:
+    spec = pod.spec
+    sidecars = tuple(each for each in spec.init_containers if each.is_sidecar and rules.sidecar_host_ports)
+    return [
+        HostPort(number, port.protocol or "TCP", port.host_ip or EVERY_ADDRESS)
+        for container in sidecars + spec.containers
+        for port in container.ports
+        if (number := port.host_port or (port.container_port if spec.host_network else 0)) > 0
+    ]

@@ -1,0 +1,176 @@
+"""Claims, volumes, and the objects through which CSI drivers report their limits."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from msgspec import field
+
+from scheduling.objects.meta import Int32, Object, Record
+from scheduling.objects.pod import Resources
+from scheduling.objects.quantity import Quantity, ResourceList, units
+from scheduling.objects.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
+from scheduling.objects.volumes import DiskSources
+
+STORAGE = ("storage.k8s.io",)
+
+
+class Phase(Record, frozen=True):
+    phase: str = ""
+
+
+class ClaimSpec(Record, frozen=True):
+    access_modes: tuple[str, ...] = ()
+    resources: Resources | None = None
+    selector: LabelSelector | None = None
+    storage_class_name: str | None = None
+    volume_attributes_class_name: str = ""
+    volume_mode: str = "Filesystem"
+    volume_name: str = ""
+
+
+class PersistentVolumeClaim(Object, frozen=True):
+    NAMESPACED: ClassVar[bool] = True
+
+    spec: ClaimSpec = ClaimSpec()
+    status: Phase = Phase()
+
+    @property
+    def class_name(self) -> str:
+        annotated = self.metadata.annotations.storage_class
+        return (self.spec.storage_class_name or "") if annotated is None else annotated
+
+    @property
+    def size(self) -> int:
+        return units("storage", self.spec.resources.requests.get("storage", "0")) if self.spec.resources else 0
+
+    @property
+    def is_bound(self) -> bool:
+        """The scheduler goes by the volume controller's annotation, not by the claim's phase."""
+        return bool(self.spec.volume_name) and self.metadata.annotations.bind_completed is not None
+
+
+class ClaimReference(Record, frozen=True):
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class CSISource(Record, frozen=True):
+    driver: str = ""
+    volume_handle: str = ""
+
+
+class VolumeNodeAffinity(Record, frozen=True):
+    required: NodeSelector | None = None
+
+
+class PersistentVolumeSpec(DiskSources, frozen=True):
+    access_modes: tuple[str, ...] = ()
+    capacity: ResourceList = {}
+    claim_ref: ClaimReference | None = None
+    csi: CSISource | None = None
+    node_affinity: VolumeNodeAffinity = VolumeNodeAffinity()
+    storage_class_name: str = ""
+    volume_attributes_class_name: str = ""
+    volume_mode: str = "Filesystem"
+
+
+class PersistentVolume(Object, frozen=True):
+    spec: PersistentVolumeSpec = field(default_factory=PersistentVolumeSpec)
+    status: Phase = Phase()
+
+    @property
+    def class_name(self) -> str:
+        annotated = self.metadata.annotations.storage_class
+        return self.spec.storage_class_name if annotated is None else annotated
+
+    @property
+    def size(self) -> int:
+        return units("storage", self.spec.capacity.get("storage", "0"))
+
+
+class TopologyTerm(Record, frozen=True):
+    match_label_expressions: tuple[Requirement, ...] = ()
+
+
+class StorageClass(Object, frozen=True):
+    GROUPS: ClassVar[tuple[str, ...]] = STORAGE
+
+    provisioner: str = ""
+    volume_binding_mode: str = "Immediate"
+    allowed_topologies: tuple[TopologyTerm, ...] = ()
+
+    @property
+    def waits_for_pod(self) -> bool:
+        return self.volume_binding_mode == "WaitForFirstConsumer"
+
+    @property
+    def provisions(self) -> bool:
+        return self.provisioner not in ("", "kubernetes.io/no-provisioner")
+
+    @property
+    def topology(self) -> NodeSelector | None:
+        terms = tuple(NodeSelectorTerm(term.match_label_expressions) for term in self.allowed_topologies)
+        return NodeSelector(terms) if terms else None
+
+
+class VolumeCount(Record, frozen=True):
+    count: Int32 | None = None
+
+
+class CSINodeDriver(Record, frozen=True):
+    name: str = ""
+    allocatable: VolumeCount = VolumeCount()
+
+
+class CSINodeSpec(Record, frozen=True):
+    drivers: tuple[CSINodeDriver, ...] | None = None
+
+
+class CSINode(Object, frozen=True):
+    GROUPS: ClassVar[tuple[str, ...]] = STORAGE
+
+    spec: CSINodeSpec = CSINodeSpec()
+
+
+class CSIDriverSpec(Record, frozen=True):
+    storage_capacity: bool = False
+
+
+class CSIDriver(Object, frozen=True):
+    GROUPS: ClassVar[tuple[str, ...]] = STORAGE
+
+    spec: CSIDriverSpec = CSIDriverSpec()
+
+
+class CSIStorageCapacity(Object, frozen=True):
+    GROUPS: ClassVar[tuple[str, ...]] = STORAGE
+    NAMESPACED: ClassVar[bool] = True
+
+    storage_class_name: str = ""
+    node_topology: LabelSelector | None = None
+    capacity: Quantity | None = None
+    maximum_volume_size: Quantity | None = None
+
+    @property
+    def largest_volume(self) -> int:
+        """In bytes, or -1 if the driver reports nothing."""
+        limit = self.maximum_volume_size or self.capacity
+        return -1 if limit is None else units("storage", limit)
+
+
+class AttachmentSource(Record, frozen=True):
+    persistent_volume_name: str = ""
+
+
+class AttachmentSpec(Record, frozen=True):
+    attacher: str = ""
+    node_name: str = ""
+    source: AttachmentSource = AttachmentSource()
+
+
+class VolumeAttachment(Object, frozen=True):
+    GROUPS: ClassVar[tuple[str, ...]] = STORAGE
+
+    spec: AttachmentSpec = AttachmentSpec()

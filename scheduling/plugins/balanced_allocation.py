@@ -1,0 +1,30 @@
+"""NodeResourcesBalancedAllocation: prefers nodes whose resources would be equally full."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from scheduling.index.arrays import Ints
+from scheduling.objects.requests import pod_requests
+from scheduling.plugins.base import MAX_SCORE, SCORES, Plugin
+from scheduling.plugins.node_resources_fit import DEFAULT_RESOURCES, allocation
+
+
+class NodeResourcesBalancedAllocation(Plugin):
+    points = SCORES
+
+    def score(self, feasible: Ints) -> Ints | None:
+        wanted = pod_requests(self.pod, self.rules, resized=True)
+        resources = [each.name for each in self.args.resources or DEFAULT_RESOURCES]
+        if self.rules.balance_skips_best_effort and not any(map(wanted.get, resources)):
+            return None
+        pairs = np.array([allocation(self, resource, wanted, feasible, scored=False) for resource in resources])
+        allocatable, requested = pairs[:, 0], pairs[:, 1]
+        offered = allocatable > 0
+        count = np.maximum(offered.sum(axis=0), 1)
+        full = np.minimum(requested / np.maximum(allocatable, 1), 1) * offered
+        deviation = np.sqrt((((full - full.sum(axis=0) / count) * offered) ** 2).sum(axis=0) / count)
+        # For two resources upstream takes a shortcut, whose rounding differs in the last bit.
+        half_gap = (full.max(axis=0) - np.where(offered, full, 1).min(axis=0)) / 2
+        score: Ints = ((1 - np.where(count == 2, half_gap, deviation)) * MAX_SCORE).astype(np.int64)
+        return score

@@ -1,0 +1,173 @@
+"""What a plugin is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from scheduling.index.arrays import Ints, Mask
+from scheduling.index.cluster import Cluster
+from scheduling.index.trial import Trial
+from scheduling.objects.config import PluginArgs
+from scheduling.objects.kinds import kubectl_get
+from scheduling.objects.meta import Object
+from scheduling.objects.pod import Pod
+from scheduling.plugins.evidence import MOST_BLOCKERS, Blocker, Evidence, Outcome
+from scheduling.versions import Rules
+
+MAX_SCORE = 100
+
+
+class Point(StrEnum):
+    """The extension points, named as in a KubeSchedulerConfiguration."""
+
+    PRE_ENQUEUE = "preEnqueue"
+    PRE_FILTER = "preFilter"
+    FILTER = "filter"
+    POST_FILTER = "postFilter"
+    PRE_SCORE = "preScore"
+    SCORE = "score"
+
+
+FILTERS = frozenset({Point.PRE_FILTER, Point.FILTER})
+SCORES = frozenset({Point.PRE_SCORE, Point.SCORE})
+
+
+@dataclass(slots=True)
+class Refusal:
+    """Nodes that a filter turns down for one reason.
+
+    `reason` is the scheduler's wording and `label` a word or two for a matrix cell. Where a refusal
+    is `unresolvable`, the scheduler does not try preemption. An `error` ends its whole cycle.
+    """
+
+    nodes: Mask
+    reason: str
+    label: str
+    unresolvable: Mask | bool = True
+    error: bool = False
+
+
+class Halt(NamedTuple):
+    """A plugin turns the pod down outright, before it looks at any node."""
+
+    reason: str
+    label: str
+    evidence: Evidence
+    error: bool = False
+
+
+class Gap(NamedTuple):
+    """Nodes for which a filter's answer hangs on something that cannot be known from the input."""
+
+    nodes: Mask
+    label: str
+    evidence: Evidence
+
+    @classmethod
+    def lacking(cls, kind: type[Object], nodes: Mask, subject: str, wanted: str) -> Gap:
+        actual = f"the input holds no {kind.__name__} at all"
+        return cls(
+            nodes, f"no {kind.__name__}", Evidence(Outcome.UNKNOWN, subject, wanted, actual, command=kubectl_get(kind))
+        )
+
+
+class Remark(NamedTuple):
+    """Part of a failure message. One that is `final` keeps preemption from being tried."""
+
+    text: str
+    final: bool = False
+
+
+class Plugin:
+    """One of kube-scheduler's plugins, set up for one pod in one cluster. Every method covers all nodes."""
+
+    points: ClassVar[frozenset[Point]] = FILTERS
+    # The predicate's name from before the scheduling framework, and the matrix column that it shows in.
+    classic: ClassVar[str] = ""
+    column: ClassVar[str] = ""
+    # One sentence for a reader who does not know the rule.
+    purpose: ClassVar[str] = ""
+    weight: ClassVar[int] = 1
+    # Whether the filter's answer can change when pods come or go.
+    depends_on_pods: ClassVar[bool] = False
+
+    def __init__(self, cluster: Cluster, pod: Pod, args: PluginArgs) -> None:
+        self.cluster, self.pod, self.args = cluster, pod, args
+        self.nodes, self.pods, self.rules = cluster.nodes, cluster.pods, cluster.rules
+        self.inventory = cluster.inventory
+
+    @classmethod
+    def exists_in(cls, rules: Rules) -> bool:
+        return True
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def applies(self) -> bool:
+        """False where the pod gives the filter nothing to check. Nothing below is then asked for, but the score."""
+        return True
+
+    def hold(self) -> Halt | None:
+        """PreEnqueue: keeps the pod out of the queue."""
+        return None
+
+    def halt(self) -> Halt | None:
+        """PreFilter: rejects the pod."""
+        return None
+
+    def narrow(self) -> frozenset[str] | None:
+        """PreFilter: the only nodes worth trying. The scheduler words its message differently for the rest."""
+        return None
+
+    def gaps(self) -> list[Gap]:
+        return []
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        return []
+
+    def post_filter(self, prepared: bool, tried: Mask) -> Remark:
+        """PostFilter: what to add to the message once no node has passed. The filter ran on the `tried` nodes."""
+        raise NotImplementedError
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        """Built only for the cells that someone opens, so it may loop."""
+        return []
+
+    def score(self, feasible: Ints) -> Ints | None:
+        """From 0 to 100 for each of these nodes, or None if the plugin skips this pod."""
+        return None
+
+    def labels(self, node: int) -> Mapping[str, str]:
+        return self.nodes.records[node].labels
+
+    def blaming(self, evidence: Evidence, rows: Ints, detail: Callable[[int], str] | None = None) -> Evidence:
+        """The evidence with these pods in the way, each with a detail or else its node."""
+
+        def blocker(row: int) -> Blocker:
+            pod, node = self.pods.records[row], self.cluster.node_of[row]
+            where = f"on {self.nodes.names[node]}" if node >= 0 else ""
+            state = "nominated, not yet bound" if node < 0 else "terminating" if pod.is_terminating else ""
+            return Blocker(pod.key, ", ".join(filter(None, (detail(row) if detail else where, state))))
+
+        shown = tuple(map(blocker, rows[:MOST_BLOCKERS].tolist()))
+        return replace(evidence, blockers=shown, more_blockers=len(rows) - len(shown))
+
+
+def refused(refusals: Iterable[Refusal], size: int) -> Mask:
+    nodes = np.zeros(size, bool)
+    for refusal in refusals:
+        nodes |= refusal.nodes
+    return nodes
+
+
+def normalized(raw: Ints) -> Ints:
+    """Scaled so that the highest is 100."""
+    highest = int(raw.max(initial=0))
+    return MAX_SCORE * raw // highest if highest else raw

@@ -1,0 +1,80 @@
+"""What the four volume plugins share: looking up a pod's claims, and telling missing from unknown."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+from scheduling.index.arrays import Mask
+from scheduling.objects.meta import Object
+from scheduling.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from scheduling.objects.volumes import Volume
+from scheduling.plugins.base import Gap, Halt, Plugin
+from scheduling.plugins.evidence import Evidence, Outcome
+
+
+class Mount(NamedTuple):
+    """A pod's use of a claim. Each link of the chain is None if the input does not have it."""
+
+    source: Volume
+    name: str
+    claim: PersistentVolumeClaim | None
+    volume: PersistentVolume | None
+    storage_class: StorageClass | None
+
+    @property
+    def subject(self) -> str:
+        return f"claim {self.name}"
+
+    @property
+    def absent(self) -> tuple[type[Object], str] | None:
+        """The kind and name of the object that decides where this mount can be, if it is not there."""
+        if self.claim is None:
+            return PersistentVolumeClaim, self.name
+        if self.claim.spec.volume_name:
+            return None if self.volume else (PersistentVolume, self.claim.spec.volume_name)
+        return (StorageClass, self.claim.class_name) if self.claim.class_name and not self.storage_class else None
+
+
+class VolumePlugin(Plugin):
+    column = "Volumes"
+
+    @cached_property
+    def mounts(self) -> list[Mount]:
+        return [self._mount(source) for source in self.pod.spec.volumes if source.is_claim]
+
+    @property
+    def named_mounts(self) -> list[Mount]:
+        """Without generic ephemeral volumes, which some plugins overlook."""
+        return [mount for mount in self.mounts if mount.source.persistent_volume_claim]
+
+    def _mount(self, source: Volume) -> Mount:
+        claim = self.inventory.of(PersistentVolumeClaim).get(self.pod.claim_key(source))
+        volume = claim and self.inventory.of(PersistentVolume).get(claim.spec.volume_name)
+        storage_class = claim and self.inventory.of(StorageClass).get(claim.class_name)
+        return Mount(source, self.pod.claim_name(source), claim, volume, storage_class)
+
+    def is_unknown(self, mount: Mount) -> bool:
+        return mount.absent is not None and self.inventory.lacks(mount.absent[0])
+
+    def gaps_in(self, mounts: list[Mount], nodes: Mask) -> list[Gap]:
+        absent = ((mount, mount.absent) for mount in mounts if mount.absent and self.is_unknown(mount))
+        return [Gap.lacking(kind, nodes, mount.subject, f"{kind.__name__} {name}") for mount, (kind, name) in absent]
+
+    def not_found(self, mount: Mount) -> Halt | None:
+        """The halt for a link that really does not exist."""
+        if mount.absent is None or self.is_unknown(mount):
+            return None
+        kind, name = mount.absent
+        resource = kind.__name__.lower() + "".join(f".{group}" for group in kind.GROUPS if group)
+        where = f" in namespace {self.pod.namespace}" if kind.NAMESPACED else ""
+        evidence = Evidence(Outcome.FAIL, mount.subject, f"{kind.__name__} {name}", f"it does not exist{where}")
+        return Halt(f'{resource} "{name}" not found', f"no {name}", evidence)
+
+    def not_owned(self, mount: Mount) -> Halt | None:
+        """A generic ephemeral volume must not adopt a claim that merely has the right name."""
+        if not mount.source.ephemeral or mount.claim is None or mount.claim.is_controlled_by(self.pod):
+            return None
+        reason = f"PVC {mount.claim.key} was not created for pod {self.pod.key} (pod is not owner)"
+        actual = "a claim of that name exists, but this pod does not own it"
+        return Halt(reason, "foreign claim", Evidence(Outcome.FAIL, mount.subject, "a claim made for this pod", actual))

@@ -1,0 +1,233 @@
+"""DynamicResources: the node must have the devices that the pod's resource claims ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from scheduling.devices.allocator import Attempt, allocate
+from scheduling.devices.pools import DeviceIndex, Offered
+from scheduling.index.arrays import Mask, ints
+from scheduling.index.trial import Trial
+from scheduling.objects.devices import (
+    DeviceClass,
+    DeviceRequest,
+    ExactRequest,
+    ResourceClaim,
+    ResourceClaimTemplate,
+    ResourceSlice,
+)
+from scheduling.objects.meta import Object, ObjectMeta
+from scheduling.objects.pod import PodResourceClaim
+from scheduling.plugins.base import FILTERS, Gap, Halt, Plugin, Point, Refusal, Remark
+from scheduling.plugins.evidence import MOST_FIGURES, Evidence, Figure, Outcome, notes
+from scheduling.versions import Rules
+from scheduling.wording import counted, listed
+
+
+class DynamicResources(Plugin):
+    points = FILTERS | {Point.PRE_ENQUEUE, Point.POST_FILTER}
+    classic = "DynamicResources"
+    column = "Devices"
+    purpose = "Each resource claim needs free devices on the node that match its class, selectors and constraints."
+
+    @classmethod
+    def exists_in(cls, rules: Rules) -> bool:
+        return rules.devices
+
+    def applies(self) -> bool:
+        return bool(self.pod.spec.resource_claims)
+
+    @property
+    def _index(self) -> DeviceIndex:
+        return self.cluster.tables.derived(DeviceIndex)
+
+    def _lacking(self, kind: type[Object], subject: str, name: str) -> Gap | None:
+        lacks = self.inventory.lacks(kind)
+        return Gap.lacking(kind, self.nodes.every(), subject, f"{kind.__name__} {name}".strip()) if lacks else None
+
+    def _resolve(self, use: PodResourceClaim) -> ResourceClaim | Halt | Gap | None:
+        subject, namespace = f"resource claim {use.name}", self.pod.namespace
+
+        def held(reason: str, actual: str) -> Halt:
+            return Halt(reason, "no claim", Evidence(Outcome.FAIL, subject, "a usable ResourceClaim", actual))
+
+        made = next((each for each in self.pod.status.resource_claim_statuses if each.name == use.name), None)
+        if use.resource_claim_name is None and made is None:
+            # The claim is about to be made from its template, so the template says what it will ask for.
+            wanted = use.resource_claim_template_name or ""
+            if template := self.inventory.of(ResourceClaimTemplate).get(f"{namespace}/{wanted}"):
+                return ResourceClaim(
+                    metadata=ObjectMeta(f"{self.pod.name}-{use.name}", namespace), spec=template.spec.spec
+                )
+            absent = held(
+                f'pod "{self.pod.key}": ResourceClaim not created yet', f"its template {wanted} does not exist"
+            )
+            return self._lacking(ResourceClaimTemplate, subject, wanted) or absent
+        name = use.resource_claim_name or (made and made.resource_claim_name)
+        if not name:
+            return None
+        claim = self.inventory.of(ResourceClaim).get(f"{namespace}/{name}")
+        if claim is None:
+            absent = held(f'could not find ResourceClaim "{namespace}/{name}"', f"{name} does not exist")
+            return self._lacking(ResourceClaim, subject, name) or absent
+        if claim.metadata.deletion_timestamp:
+            return held(f'resourceclaim "{name}" is being deleted', f"{name} is being deleted")
+        if not use.resource_claim_name and not claim.is_controlled_by(self.pod):
+            reason = f"ResourceClaim {claim.key} was not created for pod {self.pod.key} (pod is not owner)"
+            return held(reason, f"this pod does not own {name}")
+        return claim
+
+    @cached_property
+    def _resolved(self) -> list[ResourceClaim | Halt | Gap | None]:
+        return [self._resolve(use) for use in self.pod.spec.resource_claims]
+
+    @property
+    def _claims(self) -> list[ResourceClaim]:
+        return [each for each in self._resolved if isinstance(each, ResourceClaim)]
+
+    @property
+    def _open(self) -> list[ResourceClaim]:
+        return [claim for claim in self._claims if claim.status.allocation is None]
+
+    def _choices(self) -> Iterator[tuple[ResourceClaim, DeviceRequest, ExactRequest]]:
+        return (
+            (c, request, each) for c in self._open for request in c.spec.devices.requests for each in request.choices
+        )
+
+    def hold(self) -> Halt | None:
+        return next((each for each in self._resolved if isinstance(each, Halt)), None)
+
+    def halt(self) -> Halt | None:
+        for claim in self._open:
+            for request in claim.spec.devices.requests:
+                if not request.choices:
+                    evidence = Evidence(Outcome.FAIL, f"claim {claim.name}", "`exactly` or `firstAvailable`", "neither")
+                    return Halt(
+                        f"resource claim {claim.key}, request {request.name}: unknown request type",
+                        "bad claim",
+                        evidence,
+                    )
+        for claim, request, choice in self._choices() if not self.inventory.lacks(DeviceClass) else ():
+            if (name := choice.device_class_name) not in self.inventory.of(DeviceClass):
+                evidence = Evidence(Outcome.FAIL, f"claim {claim.name}", f"DeviceClass {name}", "it does not exist")
+                return Halt(f"request {request.path(choice)}: device class {name} does not exist", "no class", evidence)
+        return self.hold()
+
+    @cached_property
+    def _unseen_class(self) -> Gap | None:
+        first = next(self._choices(), None)
+        return first and self._lacking(DeviceClass, f"claim {first[0].name}", first[2].device_class_name)
+
+    @cached_property
+    def _attempts(self) -> list[Attempt]:
+        """One for each distinct supply of devices."""
+        examples, _ = self._index.alike
+        if self._unseen_class:
+            return [Attempt(Outcome.PASS)] * len(examples)
+        return [allocate(self._index, self._index.pools[node], self._open) for node in examples]
+
+    def _where(self, outcome: Outcome) -> Iterator[tuple[str, Mask]]:
+        for why in dict.fromkeys(each.why for each in self._attempts if each.outcome is outcome):
+            found = np.array([(each.outcome, each.why) == (outcome, why) for each in self._attempts])
+            yield why, found[self._index.alike[1]]
+
+    def gaps(self) -> list[Gap]:
+        gaps = [each for each in (*self._resolved, self._unseen_class) if isinstance(each, Gap)]
+        for why, nodes in self._where(Outcome.UNKNOWN):
+            gaps.append(Gap(nodes, "cannot evaluate", Evidence(Outcome.UNKNOWN, "devices", "an answer", why)))
+        return gaps
+
+    def _reach(self, claim: ResourceClaim) -> Mask:
+        return self.nodes.matching(claim.status.allocation and claim.status.allocation.node_selector)
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        refusals = [Refusal(nodes, why, "error", error=True) for why, nodes in self._where(Outcome.ERROR)]
+        refusals += [
+            Refusal(nodes, "cannot allocate all claims", "no device") for _, nodes in self._where(Outcome.FAIL)
+        ]
+        elsewhere = self.nodes.none()
+        for claim in self._claims:
+            elsewhere |= ~self._reach(claim)
+        for refusal in refusals:
+            elsewhere &= ~refusal.nodes
+        return [*refusals, Refusal(elsewhere, "resourceclaim not available on the node", "allocated elsewhere")]
+
+    def post_filter(self, prepared: bool, tried: Mask) -> Remark:
+        if not prepared:
+            # Upstream looks for the state of a PreFilter that an earlier plugin cut short, and reports its own error.
+            return Remark("not found", final=True)
+        if not self._claims or self.halt():
+            return Remark("no new claims to deallocate")
+        for claim in self._claims:
+            unshared = all(each.uid == self.pod.metadata.uid for each in claim.status.reserved_for)
+            if unshared and (self.filter(Trial(self.cluster))[-1].nodes & tried & ~self._reach(claim)).any():
+                return Remark("deallocation of ResourceClaim completed")
+        return Remark("still not schedulable")
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        found = []
+        for claim in self._claims:
+            if allocation := claim.status.allocation:
+                devices = listed([each.device for each in allocation.devices.results])
+                wanted = f"a node that reaches its devices: {allocation.node_selector or 'any'}"
+                found.append(
+                    Evidence(
+                        Outcome.of(self._reach(claim)[node]), f"claim {claim.name}", wanted, f"allocated {devices}"
+                    )
+                )
+        if self._unseen_class:
+            return found
+        attempt = allocate(self._index, self._index.pools[node], self._open)
+        if attempt.outcome is Outcome.ERROR:
+            found.append(
+                Evidence(
+                    Outcome.ERROR, "devices", "an allocation", attempt.why, ("The scheduler stops with an error.",)
+                )
+            )
+        return found + [self._judge(*each, node, attempt) for each in self._choices()]
+
+    def _judge(
+        self, claim: ResourceClaim, request: DeviceRequest, choice: ExactRequest, node: int, attempt: Attempt
+    ) -> Evidence:
+        subject = f"claim {claim.name}, request {request.path(choice)}"
+        amount = "all devices" if choice.wants_all else counted(choice.count, "device")
+        wanted = " and ".join(
+            [f"{amount} of class {choice.device_class_name}", *(s.cel.expression for s in choice.selectors)]
+        )
+        if attempt.outcome is Outcome.PASS:
+            names = [pick.device.device.name for pick in attempt.picks if pick.claim is claim and pick.choice is choice]
+            return Evidence(
+                Outcome.PASS, subject, wanted, f"it would get {listed(names, 8)}" if names else "another choice serves"
+            )
+        devices = [device for pool in self._index.pools[node] for device in pool.devices]
+        matching = [each for each in devices if self._index.match(choice, each).outcome is Outcome.PASS]
+        free = [each for each in matching if each.holder is None or choice.admin_access]
+        actual = f"{counted(len(devices), 'device')} here, {len(matching)} matching, {len(free)} of those free"
+        shared = [each.match_attribute for each in claim.spec.devices.constraints]
+        enough = len(free) >= (max(len(matching), 1) if choice.wants_all else choice.count)
+        remarks = notes(
+            f"The claim's devices must have the same {listed(shared)}." if shared else None,
+            "There are enough for this request alone, but not with the constraints and the other requests."
+            if enough
+            else None,
+            "The input holds no ResourceSlice, so no driver seems to publish any."
+            if self.inventory.lacks(ResourceSlice)
+            else None,
+        )
+        figures = tuple(Figure(each.device.name, self._state(choice, each, shared)) for each in devices[:MOST_FIGURES])
+        holders = (each.holder for each in matching if each.holder)
+        users = dict.fromkeys(
+            f"{holder.namespace}/{user.name}" for holder in holders for user in holder.status.reserved_for
+        )
+        evidence = Evidence(attempt.outcome, subject, wanted, actual, remarks, figures=figures)
+        return self.blaming(evidence, ints([self.pods.row[key] for key in users if key in self.pods.row]))
+
+    def _state(self, choice: ExactRequest, device: Offered, shared: list[str]) -> str:
+        outcome, why = self._index.match(choice, device)
+        if outcome is not Outcome.PASS:
+            return f"{'does not match' if outcome is Outcome.FAIL else 'cannot evaluate'} {why}"
+        values = [f"{name}={found.value}" if (found := device.attribute(name)) else f"no {name}" for name in shared]
+        return ", ".join([f"taken by claim {device.holder.key}" if device.holder else "free", *values])

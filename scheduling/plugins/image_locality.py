@@ -1,0 +1,30 @@
+"""ImageLocality: prefers nodes that already have the pod's images."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from scheduling.index.arrays import Ints
+from scheduling.plugins.base import MAX_SCORE, Plugin, Point
+
+LEAST_BYTES = 23 << 20
+MOST_BYTES_PER_CONTAINER = 1000 << 20
+
+
+class ImageLocality(Plugin):
+    points = frozenset({Point.SCORE})
+
+    def score(self, feasible: Ints) -> Ints:
+        spec = self.pod.spec
+        containers = spec.containers + (
+            spec.init_containers if self.rules.image_locality_counts_init_containers else ()
+        )
+        present = np.zeros(len(self.nodes), np.int64)
+        for container in containers:
+            tagged = ":" in container.image.rpartition("/")[2]
+            size, nodes = self.nodes.images.get(container.image + ("" if tagged else ":latest"), (0, []))
+            # A rare image counts for less, so that pods do not pile onto the few nodes that have it.
+            present[nodes] += int(min(size, 2**53) * (len(nodes) / len(self.nodes)))
+        most = MOST_BYTES_PER_CONTAINER * max(len(containers), 1)
+        score: Ints = MAX_SCORE * (np.clip(present[feasible], LEAST_BYTES, most) - LEAST_BYTES) // (most - LEAST_BYTES)
+        return score

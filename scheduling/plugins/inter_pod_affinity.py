@@ -1,0 +1,143 @@
+"""InterPodAffinity: pods that must be near, or away from, other pods."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from scheduling.index.arrays import Ints, Mask, sums
+from scheduling.index.trial import Trial
+from scheduling.objects.affinity import PodAffinityTerm
+from scheduling.objects.meta import Namespace
+from scheduling.objects.selectors import describe
+from scheduling.plugins.base import FILTERS, MAX_SCORE, SCORES, Gap, Plugin, Refusal
+from scheduling.plugins.evidence import Evidence, Outcome, labels_seen, notes
+from scheduling.plugins.pod_terms import PodTerms, Presence, needs_namespace_labels
+from scheduling.wording import counted, listed
+
+
+class InterPodAffinity(Plugin):
+    points = FILTERS | SCORES
+    classic = "MatchInterPodAffinity"
+    column = "Affinity"
+    purpose = "The node must be near the pods that this one requires, and away from those it avoids or that avoid it."
+    weight = 2
+    depends_on_pods = True
+
+    @cached_property
+    def terms(self) -> PodTerms:
+        return PodTerms(self.cluster, self.pod)
+
+    @property
+    def _required(self) -> tuple[PodAffinityTerm, ...]:
+        return self.pod.spec.affinity.pod_affinity.required + self.pod.spec.affinity.pod_anti_affinity.required
+
+    @cached_property
+    def _doubtful(self) -> PodTerms | None:
+        """The same terms read the other way, if some select namespaces by labels that the input lacks."""
+        if not self.inventory.lacks(Namespace):
+            return None
+        doubtful = PodTerms(self.cluster, self.pod, hopeful=False)
+        terms = [*self._required, *(held.term for held in doubtful.held_against)]
+        return doubtful if any(needs_namespace_labels(self.cluster, term) for term in terms) else None
+
+    def applies(self) -> bool:
+        # Skipping is decided on bound pods, so a nominated pod's anti-affinity alone has no effect.
+        return bool(self._required or self._doubtful) or any(each.nearby.any() for each in self.terms.repelling)
+
+    def gaps(self) -> list[Gap]:
+        if self._doubtful is None:
+            return []
+        trial = Trial(self.cluster)
+        differs = _failing(self.terms, trial) != _failing(self._doubtful, trial)
+        return [Gap.lacking(Namespace, differs, "namespaceSelector", "the labels of namespaces")]
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        lonely, crowded, repelled = self.terms.failures(trial)
+        if self._doubtful:
+            certain = _failing(self._doubtful, trial)
+            lonely, crowded, repelled = lonely & certain, crowded & certain, repelled & certain
+        return [
+            Refusal(lonely, "node(s) didn't match pod affinity rules", "affinity"),
+            Refusal(crowded, "node(s) didn't match pod anti-affinity rules", "anti-affinity", unresolvable=False),
+            Refusal(
+                repelled, "node(s) didn't satisfy existing pods anti-affinity rules", "repelled", unresolvable=False
+            ),
+        ]
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        found = [self._judge_wanted(each, node, trial) for each in self.terms.wanted]
+        for each in self.terms.avoided:
+            wanted = f"no pod with {self._whom(each.term, attracts=False)}"
+            found.append(self._judge_apart(each, node, trial, "pod anti-affinity", wanted))
+        for each in self.terms.repelling:
+            key = each.term.topology_key
+            selectors = {describe(h.term.label_selector) for h in self.terms.held_against if h.term.topology_key == key}
+            wanted = f"no pod whose anti-affinity selects this one ({listed(sorted(selectors))})"
+            found.append(self._judge_apart(each, node, trial, "anti-affinity of other pods", wanted))
+        return found
+
+    def _whom(self, term: PodAffinityTerm, attracts: bool) -> str:
+        namespaces = self.terms.namespaces(term, attracts)
+        everywhere = term.namespace_selector is not None and namespaces >= self.cluster.tables.namespace_labels.keys()
+        where = (
+            "any namespace"
+            if everywhere
+            else f"namespace {listed(sorted(namespaces))}"
+            if namespaces
+            else "no namespace"
+        )
+        return f"{describe(term.label_selector)} in {where}"
+
+    def _judge_wanted(self, each: Presence, node: int, trial: Trial) -> Evidence:
+        key = each.term.topology_key
+        subject, wanted = f"pod affinity by {key}", f"a pod with {self._whom(each.term, attracts=True)}"
+        domain = labels_seen(self.labels(node), [key])
+        if not each.domains.labelled[node]:
+            return Evidence(Outcome.FAIL, subject, wanted, domain)
+        if count := int(each.under(trial)[node]):
+            return Evidence(Outcome.PASS, subject, wanted, f"{counted(count, 'such pod')} where {domain}")
+        if self.terms.is_first(trial)[node]:
+            note = "The pod matches its own affinity, so it may be the first of its group."
+            return Evidence(Outcome.PASS, subject, wanted, "no such pod anywhere", (note,))
+        elsewhere = [each.domains.values[code] for code in np.unique(each.domains.codes[each.nearby > 0])]
+        remarks = notes(
+            f"They run only where {key} is {listed(elsewhere, 5)}."
+            if elsewhere
+            else f"None runs on any node with a {key} label.",
+            "A pod counts only if it matches all of the required terms." if len(self.terms.wanted) > 1 else None,
+        )
+        return Evidence(Outcome.FAIL, subject, wanted, f"none where {domain}", remarks)
+
+    def _judge_apart(self, each: Presence, node: int, trial: Trial, rule: str, wanted: str) -> Evidence:
+        key, rows = each.term.topology_key, each.rows_near(node, trial)
+        domain = labels_seen(self.labels(node), [key])
+        actual = f"{counted(len(rows), 'such pod')} where {domain}" if each.domains.labelled[node] else domain
+        return self.blaming(Evidence(Outcome.of(not len(rows)), f"{rule} by {key}", wanted, actual), rows)
+
+    def score(self, feasible: Ints) -> Ints | None:
+        affinity, terms = self.pod.spec.affinity, self.terms
+        own = [(each, 1) for each in affinity.pod_affinity.preferred] + [
+            (e, -1) for e in affinity.pod_anti_affinity.preferred
+        ]
+        if self.args.ignore_preferred_terms_of_existing_pods and not own:
+            return None
+        raw = np.zeros(len(self.nodes), np.int64)
+        for each, sign in own:
+            term = each.pod_affinity_term
+            raw += sign * each.weight * terms.presence(term, terms.selected(term, sign > 0)).nearby
+        for index, factor in ((self.pods.preferring, 1), (self.pods.attracting, self.args.hard_pod_affinity_weight)):
+            for held in index.selecting(self.pod.labels):
+                if terms.reaches_pod(held, held.weight > 0):
+                    on_node = sums(len(self.nodes), self.cluster.node_of[held.rows], factor * held.weight)
+                    raw += self.nodes.labels.domains(held.term.topology_key).shared(on_node)
+        if not raw.any():
+            return None
+        raw = raw[feasible] - raw[feasible].min()
+        return (MAX_SCORE * (raw / max(int(raw.max()), 1))).astype(np.int64)
+
+
+def _failing(terms: PodTerms, trial: Trial) -> Mask:
+    lonely, crowded, repelled = terms.failures(trial)
+    return lonely | crowded | repelled

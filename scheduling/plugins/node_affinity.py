@@ -1,0 +1,116 @@
+"""NodeAffinity: the pod's node selector and node affinity."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from scheduling.index.arrays import Ints
+from scheduling.index.trial import Trial
+from scheduling.objects.meta import Namespace
+from scheduling.objects.selectors import NodeSelector, Requirement, equalities
+from scheduling.plugins.base import FILTERS, SCORES, Halt, Plugin, Refusal, normalized
+from scheduling.plugins.evidence import Evidence, Outcome, labels_seen, notes
+from scheduling.wording import counted, listed
+
+
+class NodeAffinity(Plugin):
+    points = FILTERS | SCORES
+    classic = "MatchNodeSelector"
+    column = "Selector"
+    purpose = "The node's labels must meet the pod's nodeSelector and one term of its required node affinity."
+    weight = 2
+
+    @property
+    def _required(self) -> NodeSelector | None:
+        return self.pod.spec.affinity.node_affinity.required
+
+    def applies(self) -> bool:
+        return bool(self.pod.spec.node_selector or self._required or self.args.added_affinity.required)
+
+    def narrow(self) -> frozenset[str] | None:
+        """Only if every term names its nodes, as the DaemonSet controller's do."""
+        if self._required is None or not self._required.node_selector_terms:
+            return None
+        names: frozenset[str] = frozenset()
+        for term in self._required.node_selector_terms:
+            pins = [frozenset(r.values) for r in term.match_fields if (r.key, r.operator) == ("metadata.name", "In")]
+            if not pins:
+                return None
+            names |= frozenset.intersection(*pins)
+        return names
+
+    def halt(self) -> Halt | None:
+        if self.narrow() != frozenset():
+            return None
+        evidence = Evidence(Outcome.FAIL, "node affinity", str(self._required), "no node can have two names")
+        return Halt("pod affinity terms conflict", "terms conflict", evidence)
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        allowed = self.nodes.matching(self.args.added_affinity.required)
+        keys = [*(self.pod.spec.node_selector or ()), *(self._required.keys if self._required else ())]
+        label = listed([key.rpartition("/")[2] for key in dict.fromkeys(keys)], 2) or "name"
+        return [
+            Refusal(~allowed, "node(s) didn't match scheduler-enforced node affinity", "profile"),
+            Refusal(
+                allowed & ~self.nodes.selected_by(self.pod), "node(s) didn't match Pod's node affinity/selector", label
+            ),
+        ]
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        found = [self._judge_selector(node, each) for each in equalities(self.pod.spec.node_selector or {})]
+        found += self._judge_terms(node, self._required, "node affinity")
+        found += self._judge_terms(node, self.args.added_affinity.required, "the scheduler profile's addedAffinity")
+        return found
+
+    def _judge_selector(self, node: int, wanted: Requirement) -> Evidence:
+        labels = self.labels(node)
+        passed = wanted.accepts(labels.get(wanted.key))
+        remarks = notes(None if passed else self._elsewhere(wanted), self._origin(wanted))
+        return Evidence(Outcome.of(passed), "nodeSelector", str(wanted), labels_seen(labels, [wanted.key]), remarks)
+
+    def _elsewhere(self, wanted: Requirement) -> str:
+        """How the rest of the cluster stands to a requirement."""
+        if count := int(self.nodes.labels.meeting(wanted).sum()):
+            return f"{wanted} holds on {counted(count, 'other node')}."
+        if values := sorted(self.nodes.labels.values(wanted.key)):
+            return f"No node has {wanted}. The values in use are {listed(values, 6)}."
+        return f"No node has a {wanted.key} label."
+
+    def _origin(self, wanted: Requirement) -> str | None:
+        namespace = self.inventory.of(Namespace).get(self.pod.namespace)
+        if namespace is None:
+            return None
+        annotations = namespace.metadata.annotations
+        pairs = f"{annotations.node_selector},{annotations.openshift_node_selector}".replace(" ", "").split(",")
+        return (
+            f"It comes from the node-selector annotation of namespace {namespace.name}."
+            if str(wanted) in pairs
+            else None
+        )
+
+    def _judge_terms(self, node: int, selector: NodeSelector | None, subject: str) -> Iterator[Evidence]:
+        if selector is None:
+            return
+        terms, labels = selector.node_selector_terms, self.labels(node)
+        if not terms:
+            yield Evidence(Outcome.FAIL, subject, "one of its terms", "it has no terms, so it matches no node")
+        met = [number for number, term in enumerate(terms) if self.nodes.matching_term(term)[node]]
+        for number in met[:1] or range(len(terms)):
+            term = terms[number]
+            seen = [labels_seen(labels, (each.key for each in term.match_expressions))]
+            seen += [f"metadata.name={self.nodes.names[node]}"] if term.match_fields else []
+            unmet = [each for each in term.match_expressions if not each.accepts(labels.get(each.key))]
+            remarks = [f"No node can match: {term.fault()}."] if term.fault() else map(self._elsewhere, unmet)
+            title = f"{subject}, term {number + 1} of {len(terms)} (one is enough)" if len(terms) > 1 else subject
+            yield Evidence(Outcome.of(met), title, str(term), ", ".join(filter(None, seen)), tuple(remarks))
+
+    def score(self, feasible: Ints) -> Ints | None:
+        preferred = self.args.added_affinity.preferred + self.pod.spec.affinity.node_affinity.preferred
+        if not preferred:
+            return None
+        raw = np.zeros(len(self.nodes), np.int64)
+        for each in preferred:
+            raw += each.weight * self.nodes.matching_term(each.preference)
+        return normalized(raw[feasible])

@@ -1,0 +1,26 @@
+"""NodeName: a pod that names its node fits no other."""
+
+from __future__ import annotations
+
+from scheduling.index.trial import Trial
+from scheduling.plugins.base import Plugin, Point, Refusal
+from scheduling.plugins.evidence import Evidence, Outcome, notes
+
+
+class NodeName(Plugin):
+    points = frozenset({Point.FILTER})
+    classic = "HostName"
+    column = "Name"
+    purpose = "A pod with spec.nodeName can run only on the node of that name."
+
+    def applies(self) -> bool:
+        return bool(self.pod.spec.node_name)
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        wanted = self.pod.spec.node_name
+        return [Refusal(~self.nodes.named([wanted]), "node(s) didn't match the requested node name", wanted)]
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        wanted, actual = self.pod.spec.node_name, self.nodes.names[node]
+        absent = None if wanted in self.nodes.number else f"The input has no node named {wanted}."
+        return [Evidence(Outcome.of(wanted == actual), "nodeName", wanted, actual, notes(absent))]

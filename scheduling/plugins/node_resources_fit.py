@@ -1,0 +1,149 @@
+"""NodeResourcesFit: the node must have room for the pod's requests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from scheduling.index.arrays import Ints
+from scheduling.index.trial import Trial
+from scheduling.objects.config import ResourceWeight, ShapePoint
+from scheduling.objects.quantity import display, is_extended, is_scalar, units
+from scheduling.objects.requests import ASSUMED_REQUESTS, Amounts, pod_level_requests, pod_requests
+from scheduling.plugins.base import FILTERS, MAX_SCORE, SCORES, Plugin, Refusal
+from scheduling.plugins.evidence import Evidence, Figure, Meter, Outcome, notes
+
+DEFAULT_RESOURCES = (ResourceWeight("cpu"), ResourceWeight("memory"))
+
+
+class NodeResourcesFit(Plugin):
+    points = FILTERS | SCORES
+    classic = "PodFitsResources"
+    column = "Resources"
+    purpose = "Requests must fit what other pods' requests leave of the node's allocatable. Usage plays no part."
+    depends_on_pods = True
+
+    @cached_property
+    def wanted(self) -> Amounts:
+        requests = pod_requests(self.pod, self.rules).items()
+        return {name: amount for name, amount in requests if amount > 0 and not self._ignored(name)} | {"pods": 1}
+
+    def _ignored(self, resource: str) -> bool:
+        named = (
+            resource in self.args.ignored_resources or resource.partition("/")[0] in self.args.ignored_resource_groups
+        )
+        return named and is_extended(resource)
+
+    def _booked(self, resource: str, trial: Trial) -> Ints:
+        booked = self.cluster.requested(resource)
+        return booked if trial.is_empty else booked + trial.change(self.pods.requests(resource))
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        refusals = []
+        for resource, amount in self.wanted.items():
+            allocatable = self.nodes.allocatable(resource)
+            short = amount > allocatable - self._booked(resource, trial)
+            if resource == "pods":
+                refusals.append(Refusal(short, "Too many pods", "pod count", unresolvable=False))
+            else:
+                oversized = self.rules.oversized_request_is_unresolvable and amount > allocatable
+                refusals.append(Refusal(short, f"Insufficient {resource}", resource.rpartition("/")[2], oversized))
+        return refusals
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        return [self._judge(resource, node, trial) for resource in self.wanted]
+
+    def _judge(self, resource: str, node: int, trial: Trial) -> Evidence:
+        def shown(amount: int) -> str:
+            return display(resource, amount)
+
+        wanted, record = self.wanted[resource], self.nodes.records[node]
+        allocatable, booked = int(self.nodes.allocatable(resource)[node]), int(self._booked(resource, trial)[node])
+        free = allocatable - booked
+        actual = f"{shown(max(free, 0))} free: {shown(allocatable)} allocatable − {shown(booked)} requested"
+        meter = Meter(allocatable, booked, wanted)
+        if wanted <= free:
+            return Evidence(Outcome.PASS, resource, shown(wanted), actual, meter=meter)
+        capacity = units(resource, record.status.capacity.get(resource, "0"))
+        if resource not in record.allocatable:
+            actual, remark = f"the node offers no {resource}", None
+        elif wanted > allocatable:
+            remark = f"Short by {shown(wanted - free)}. It would not fit even if the node were empty."
+        else:
+            remark = f"Short by {shown(wanted - free)}."
+        reserved = f"The node's capacity is {shown(capacity)}, but the system keeps {shown(capacity - allocatable)}."
+        remarks = notes(remark, reserved if allocatable < wanted <= capacity else None)
+        evidence = Evidence(Outcome.FAIL, resource, shown(wanted), actual, remarks, meter, self._origins(resource))
+        column = self.pods.requests(resource)
+        rows = np.flatnonzero(trial.rows_on(node) & (column > 0))
+        largest_first = rows[np.argsort(-column[rows], kind="stable")]
+        return self.blaming(evidence, largest_first, lambda row: "" if resource == "pods" else shown(int(column[row])))
+
+    def _origins(self, resource: str) -> tuple[Figure, ...]:
+        """The parts of a request, unless it is just what the only container states."""
+        parts = [Figure(label, display(resource, units(resource, text))) for label, text in self._parts(resource)]
+        plain = [f"container {container.name}" for container in self.pod.spec.containers]
+        return () if len(parts) == 1 and parts[0].label in plain else tuple(parts)
+
+    def _parts(self, resource: str) -> Iterator[tuple[str, str]]:
+        spec = self.pod.spec
+        if text := pod_level_requests(self.pod, self.rules).get(resource):
+            yield "pod-level request, in place of the containers'", text
+        else:
+            roles = [("container {}", each) for each in spec.containers]
+            for each in spec.init_containers:
+                roles.append(("sidecar {}" if each.is_sidecar else "init container {}, which runs first", each))
+            for role, each in roles:
+                if each.resources and (text := each.requests.get(resource)):
+                    limited = each.resources.limits.get(resource) == text and not is_scalar(resource)
+                    yield (
+                        role.format(each.name) + (", as its limit (the default for a request)" if limited else ""),
+                        text,
+                    )
+        if text := (spec.overhead or {}).get(resource):
+            yield f"overhead of RuntimeClass {spec.runtime_class_name}".strip(), text
+
+    def score(self, feasible: Ints) -> Ints:
+        strategy = self.args.scoring_strategy
+        by_ratio = strategy.type == "RequestedToCapacityRatio"
+        wanted = pod_requests(self.pod, self.rules, resized=True, assumed=ASSUMED_REQUESTS)
+        total, weights = np.zeros((2, len(feasible)), np.int64)
+        for resource in strategy.resources or DEFAULT_RESOURCES:
+            allocatable, requested = allocation(self, resource.name, wanted, feasible, scored=True)
+            size = np.maximum(allocatable, 1)
+            used = np.minimum(requested, size)
+            if strategy.type == "LeastAllocated":
+                score = (size - used) * MAX_SCORE // size
+            else:
+                score = used * MAX_SCORE // size
+            counts = allocatable > 0
+            if by_ratio:
+                score = _along(strategy.requested_to_capacity_ratio.shape, score)
+                counts &= score > 0
+            total += counts * score * (resource.weight or 1)
+            weights += counts * (resource.weight or 1)
+        weights = np.maximum(weights, 1)
+        mean: Ints = (2 * total + weights) // (2 * weights) if by_ratio else total // weights
+        return mean
+
+
+def allocation(plugin: Plugin, resource: str, wanted: Amounts, nodes: Ints, *, scored: bool) -> tuple[Ints, Ints]:
+    """Allocatable, and requested with the pod added. An allocatable of 0 leaves the resource out of a score."""
+    amount = wanted.get(resource, 0)
+    if resource not in ("cpu", "memory", "ephemeral-storage") and not amount:
+        nothing = np.zeros(len(nodes), np.int64)
+        return nothing, nothing
+    requested = plugin.cluster.requested(resource, scored=scored and resource in ASSUMED_REQUESTS)
+    return plugin.nodes.allocatable(resource)[nodes], requested[nodes] + amount
+
+
+def _along(shape: tuple[ShapePoint, ...], utilization: Ints) -> Ints:
+    """The broken line through the shape's points, whose scores run from 0 to 10. Go divides towards zero."""
+    score = np.full(len(utilization), 10 * shape[0].score if shape else 0)
+    for low, high in zip(shape, shape[1:], strict=False):
+        width = max(high.utilization - low.utilization, 1)
+        rise = 10 * (high.score - low.score) * np.minimum(utilization - low.utilization, width)
+        score = np.where(utilization > low.utilization, 10 * low.score + np.sign(rise) * (np.abs(rise) // width), score)
+    return score

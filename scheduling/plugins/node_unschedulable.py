@@ -1,0 +1,30 @@
+"""NodeUnschedulable: a cordoned node takes no new pods."""
+
+from __future__ import annotations
+
+from scheduling.index.trial import Trial
+from scheduling.objects.node import CORDON
+from scheduling.plugins.base import Plugin, Point, Refusal
+from scheduling.plugins.evidence import Evidence, Outcome, notes
+
+
+class NodeUnschedulable(Plugin):
+    points = frozenset({Point.FILTER})
+    classic = "NodeUnschedulable"
+    column = "Cordon"
+    purpose = "A cordoned node takes no new pods, unless they tolerate the cordon."
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        if self.pod.tolerates(CORDON):
+            return []
+        return [Refusal(self.nodes.cordoned, "node(s) were unschedulable", "cordoned")]
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        cordoned, tolerated = self.nodes.cordoned[node], self.pod.tolerates(CORDON)
+        actual = "cordoned (spec.unschedulable: true)" if cordoned else "not cordoned"
+        note = f"The pod tolerates {CORDON}." if cordoned and tolerated else None
+        return [
+            Evidence(
+                Outcome.of(tolerated or not cordoned), "cordon", "a node that is not cordoned", actual, notes(note)
+            )
+        ]

@@ -1,0 +1,84 @@
+"""NodeVolumeLimits: a CSI driver can attach only so many volumes to a node."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from scheduling.index.arrays import Ints
+from scheduling.index.attachments import UNLIMITED, AttachmentIndex
+from scheduling.index.trial import Trial
+from scheduling.plugins.base import Gap, Refusal
+from scheduling.plugins.claims import VolumePlugin
+from scheduling.plugins.evidence import Evidence, Meter, Outcome
+from scheduling.wording import counted
+
+
+class NodeVolumeLimits(VolumePlugin):
+    classic = "MaxCSIVolumeCountPred"
+    purpose = "The pod's volumes must fit the number that each CSI driver can attach to the node."
+    depends_on_pods = True
+
+    @property
+    def _index(self) -> AttachmentIndex:
+        return self.cluster.tables.derived(AttachmentIndex)
+
+    @cached_property
+    def _wanted(self) -> dict[str, set[str]]:
+        """Volume handles by driver, for the drivers that have a limit."""
+        wanted: dict[str, set[str]] = {}
+        for volume in self.pod.spec.volumes:
+            found = self._index.attachable(self.pod, volume)
+            if found and found.driver in self._index.limits:
+                wanted.setdefault(found.driver, set()).add(found.handle)
+        return wanted
+
+    def applies(self) -> bool:
+        return any(volume.is_claim or volume.is_disk for volume in self.pod.spec.volumes)
+
+    def gaps(self) -> list[Gap]:
+        limited = self.nodes.none()
+        for limits in self._index.limits.values():
+            limited |= limits != UNLIMITED
+        # A claim that may not exist could fail on any node. Its volume or class matters only where there is a limit.
+        unseen = [mount for mount in self.mounts if mount.claim is None]
+        others = [mount for mount in self.mounts if mount.claim]
+        return self.gaps_in(unseen, self.nodes.every()) + self.gaps_in(others, limited)
+
+    def _counts(self, driver: str, trial: Trial) -> tuple[Ints, Ints]:
+        """For each node: the volumes in use, and those that the pod would add."""
+        use, handles = self._index.uses[driver], self._wanted[driver]
+        return use.in_use(trial.node_of), len(handles) - use.mounted(trial.node_of, handles)
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        for mount in self.mounts:
+            if mount.claim is None and (halt := self.not_found(mount)):
+                reason = f"looking up PVC {self.pod.namespace}/{mount.name}: {halt.reason}"
+                return [Refusal(self.nodes.every(), reason, halt.label)]
+            if halt := self.not_owned(mount):
+                return [Refusal(self.nodes.every(), halt.reason, halt.label, error=True)]
+        over = self.nodes.none()
+        for driver in self._wanted:
+            in_use, new = self._counts(driver, trial)
+            over |= (new > 0) & (in_use + new > self._index.limits[driver])
+        return [Refusal(over, "node(s) exceed max volume count", "volume limit", unresolvable=False)]
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        halts = (self.not_owned(mount) if mount.claim else self.not_found(mount) for mount in self.mounts)
+        found = [halt.evidence for halt in halts if halt]
+        for driver in self._wanted:
+            limit = int(self._index.limits[driver][node])
+            if limit == UNLIMITED:
+                continue
+            in_use, new = (int(counts[node]) for counts in self._counts(driver, trial))
+            passed = not new or in_use + new <= limit
+            subject, wanted = f"volumes of {driver}", counted(new, "more volume")
+            evidence = Evidence(
+                Outcome.of(passed), subject, wanted, f"{in_use} of {limit} in use", meter=Meter(limit, in_use, new)
+            )
+            users = np.unique(self._index.uses[driver].rows)
+            found.append(
+                evidence if passed else self.blaming(evidence, users[trial.node_of[users] == node], lambda _: "")
+            )
+        return found

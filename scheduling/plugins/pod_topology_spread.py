@@ -1,0 +1,213 @@
+"""PodTopologySpread: keeps a group of pods even over zones, hosts or any other node label."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from scheduling.index.arrays import Ints, Mask
+from scheduling.index.labels import Domains
+from scheduling.index.siblings import SiblingIndex
+from scheduling.index.trial import Trial
+from scheduling.objects.affinity import TopologySpreadConstraint
+from scheduling.objects.meta import HOSTNAME, ZONE
+from scheduling.objects.selectors import describe, equalities, matches
+from scheduling.plugins.base import FILTERS, MAX_SCORE, SCORES, Plugin, Refusal
+from scheduling.plugins.evidence import MOST_FIGURES, Evidence, Figure, Outcome, labels_seen, notes
+from scheduling.wording import counted
+
+REASON = "node(s) didn't match pod topology spread constraints"
+SYSTEM_DEFAULTS = (
+    TopologySpreadConstraint(3, HOSTNAME, "ScheduleAnyway"),
+    TopologySpreadConstraint(5, ZONE, "ScheduleAnyway"),
+)
+NO_DOMAIN = 2**31 - 1
+
+
+@dataclass
+class Spread:
+    """One constraint, counted. Only `eligible` nodes bring their pods and their domain into the count."""
+
+    constraint: TopologySpreadConstraint
+    domains: Domains
+    eligible: Mask
+    matching: Mask
+    on_node: Ints
+    own: int
+
+    @cached_property
+    def counts(self) -> Ints:
+        return self.domains.totals(self.on_node * self.eligible)
+
+    @cached_property
+    def counted_domains(self) -> Ints:
+        return np.flatnonzero(self.domains.totals(self.eligible.astype(np.int64)))
+
+    @property
+    def too_few_domains(self) -> bool:
+        return len(self.counted_domains) < (self.constraint.min_domains or 1)
+
+    @cached_property
+    def _here_and_elsewhere(self) -> tuple[Ints, Ints]:
+        """For each node, its domain's count and the lowest count of any other domain."""
+        emptiest = self.counted_domains[np.argsort(self.counts[self.counted_domains])[:2]]
+        lowest, second = [*self.counts[emptiest].tolist(), NO_DOMAIN, NO_DOMAIN][:2]
+        is_lowest = self.domains.codes == (emptiest[0] if len(emptiest) else NO_DOMAIN)
+        return np.append(self.counts, 0)[self.domains.codes], np.where(is_lowest, second, lowest)
+
+    def here_and_minimum(self, trial: Trial) -> tuple[Ints, Ints]:
+        here, elsewhere = self._here_and_elsewhere
+        here = here + trial.change(self.matching) * self.eligible
+        if self.too_few_domains:
+            return here, np.zeros_like(here)
+        in_count = np.isin(self.domains.codes, self.counted_domains)
+        return here, np.where(in_count, np.minimum(here, elsewhere), elsewhere)
+
+    def skew(self, trial: Trial) -> Ints:
+        here, minimum = self.here_and_minimum(trial)
+        return here + self.own - minimum
+
+
+class PodTopologySpread(Plugin):
+    points = FILTERS | SCORES
+    classic = "EvenPodsSpread"
+    column = "Spread"
+    purpose = "With this pod added, the node's domain may hold at most maxSkew more matching pods than the emptiest."
+    weight = 2
+    depends_on_pods = True
+
+    @property
+    def _uses_system_defaults(self) -> bool:
+        return not self.pod.spec.topology_spread_constraints and self.args.defaulting_type == "System"
+
+    def _constraints(self, action: str) -> list[TopologySpreadConstraint]:
+        if own := self.pod.spec.topology_spread_constraints:
+            return [self._with_label_keys(each) for each in own if each.when_unsatisfiable == action]
+        defaults = SYSTEM_DEFAULTS if self._uses_system_defaults else self.args.default_constraints
+        wanted = [each for each in defaults if each.when_unsatisfiable == action]
+        if not wanted:
+            return []
+        siblings = self.cluster.tables.derived(SiblingIndex).selector(self.pod)
+        return [] if siblings.is_empty else [replace(each, label_selector=siblings) for each in wanted]
+
+    def _with_label_keys(self, constraint: TopologySpreadConstraint) -> TopologySpreadConstraint:
+        labels = {key: self.pod.labels[key] for key in constraint.match_label_keys if key in self.pod.labels}
+        if not labels or constraint.label_selector is None:
+            return constraint
+        return replace(constraint, label_selector=constraint.label_selector.narrowed(equalities(labels)))
+
+    def _with_every_key(self, constraints: list[TopologySpreadConstraint]) -> Mask:
+        nodes = self.nodes.every()
+        for each in constraints:
+            nodes &= self.nodes.labels.domains(each.topology_key).labelled
+        return nodes
+
+    def _count(self, constraint: TopologySpreadConstraint, among: Mask) -> Spread:
+        if constraint.node_affinity_policy != "Ignore":
+            among = among & self.nodes.selected_by(self.pod)
+        if constraint.node_taints_policy == "Honor":
+            among = among & self.nodes.tolerated(self.pod)
+        selector = constraint.label_selector
+        matching = self.pods.select(selector, [self.pod.namespace])
+        # Upstream counts no terminating pod, and none for an empty selector. Yet when it adds or
+        # removes such a pod in a trial it does adjust the count, so `matching` keeps them.
+        living = self.pods.none() if selector is None or selector.is_empty else matching & ~self.pods.terminating
+        domains = self.nodes.labels.domains(constraint.topology_key)
+        return Spread(
+            constraint, domains, among, matching, self.cluster.total(living), matches(selector, self.pod.labels)
+        )
+
+    @cached_property
+    def spreads(self) -> list[Spread]:
+        constraints = self._constraints("DoNotSchedule")
+        return [self._count(each, self._with_every_key(constraints)) for each in constraints]
+
+    def applies(self) -> bool:
+        return bool(self.spreads)
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        unlabelled, skewed = self.nodes.none(), self.nodes.none()
+        for spread in self.spreads:
+            unlabelled |= ~spread.domains.labelled & ~skewed
+            skewed |= (spread.skew(trial) > spread.constraint.max_skew) & ~unlabelled
+        return [
+            Refusal(unlabelled, f"{REASON} (missing required label)", "no label"),
+            Refusal(skewed, REASON, "skew", unresolvable=False),
+        ]
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        return [self._judge(spread, node, trial) for spread in self.spreads]
+
+    def _judge(self, spread: Spread, node: int, trial: Trial) -> Evidence:
+        constraint, code = spread.constraint, int(spread.domains.codes[node])
+        subject = f"spread over {constraint.topology_key}"
+        wanted = f"a skew of at most {constraint.max_skew} among pods with {describe(constraint.label_selector)}"
+        if code < 0:
+            return Evidence(Outcome.FAIL, subject, wanted, labels_seen(self.labels(node), [constraint.topology_key]))
+        here, minimum = (int(each[node]) for each in spread.here_and_minimum(trial))
+        skew = here + spread.own - minimum
+        actual = f"skew {skew}: {here} in {spread.domains.values[code]} + {int(spread.own)} for this pod − the minimum, {minimum}"
+        passed = skew <= constraint.max_skew
+        evidence = Evidence(
+            Outcome.of(passed), subject, wanted, actual, self._remarks(spread), figures=_table(spread, code)
+        )
+        around = trial.rows_around(node, spread.domains.around(node) & spread.eligible)
+        return (
+            evidence
+            if passed
+            else self.blaming(evidence, np.flatnonzero(spread.matching & around & ~self.pods.terminating))
+        )
+
+    def _remarks(self, spread: Spread) -> tuple[str, ...]:
+        constraint, found = spread.constraint, counted(len(spread.counted_domains), "domain")
+        reachable = np.flatnonzero(
+            spread.domains.totals((spread.eligible & self.nodes.tolerated(self.pod)).astype(np.int64))
+        )
+        closed = len(spread.counted_domains) - len(reachable)
+        return notes(
+            f"minDomains is {constraint.min_domains} and there are only {found}, so the minimum is taken as 0."
+            if spread.too_few_domains and constraint.min_domains
+            else None,
+            f"The count includes {counted(closed, 'domain')} whose taints the pod does not tolerate, "
+            "because nodeTaintsPolicy is Ignore."
+            if closed
+            else None,
+            None if self.pod.spec.topology_spread_constraints else "It is a default of the scheduler's profile.",
+        )
+
+    def score(self, feasible: Ints) -> Ints | None:
+        constraints = self._constraints("ScheduleAnyway")
+        if not constraints:
+            return None
+        among = self.nodes.every() if self._uses_system_defaults else self._with_every_key(constraints)
+        scored = among[feasible]
+        nodes = feasible[scored]
+        crowding = np.zeros(len(nodes))
+        for constraint in constraints:
+            spread = self._count(constraint, among)
+            if constraint.topology_key == HOSTNAME:
+                size, counts = len(nodes), spread.on_node[nodes]
+            else:
+                size = len(np.unique(spread.domains.codes[nodes]))
+                counts = np.append(spread.counts, 0)[spread.domains.codes[nodes]]
+            crowding += spread.domains.labelled[nodes] * (counts * math.log(size + 2) + (constraint.max_skew - 1))
+        raw = np.floor(crowding + 0.5).astype(np.int64)
+        score, highest = np.zeros(len(feasible), np.int64), int(raw.max(initial=0))
+        score[scored] = MAX_SCORE * (highest + raw.min() - raw) // highest if highest else MAX_SCORE
+        return score
+
+
+def _table(spread: Spread, own: int) -> tuple[Figure, ...]:
+    """The emptiest domains, which set the minimum, and the node's own."""
+    domains = spread.counted_domains
+    codes = domains[np.argsort(spread.counts[domains], kind="stable")][:MOST_FIGURES].tolist()
+    codes += [own] if own not in codes and own in domains else []
+    counts = {code: int(spread.counts[code]) for code in codes}
+    most = max([1, *counts.values()])
+    return tuple(
+        Figure(spread.domains.values[code], counted(n, "pod"), n / most, code == own) for code, n in counts.items()
+    )

@@ -1,0 +1,50 @@
+"""TaintToleration: a node's taints turn away the pods that do not tolerate them."""
+
+from __future__ import annotations
+
+from scheduling.index.arrays import Ints, ints
+from scheduling.index.trial import Trial
+from scheduling.objects.node import Taint
+from scheduling.plugins.base import MAX_SCORE, SCORES, Plugin, Point, Refusal, normalized
+from scheduling.plugins.evidence import Evidence, Outcome, notes
+
+
+class TaintToleration(Plugin):
+    points = SCORES | {Point.FILTER}
+    classic = "PodToleratesNodeTaints"
+    column = "Taints"
+    purpose = "The pod must tolerate every NoSchedule and NoExecute taint of the node."
+    weight = 3
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        untolerated = self.nodes.untolerated(self.pod).items()
+        return [Refusal(nodes, self._reason(taint), _short(taint)) for taint, nodes in untolerated]
+
+    def _reason(self, taint: Taint) -> str:
+        named = f" {{{taint.key}: {taint.value}}}" if self.rules.names_taint else "(s)"
+        return f"node(s) had untolerated taint{named}"
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        found = [self._judge(taint) for taint in self.nodes.records[node].spec.taints]
+        return found or [Evidence(Outcome.PASS, "taints", "no taint that the pod does not tolerate", "no taints")]
+
+    def _judge(self, taint: Taint) -> Evidence:
+        tolerations = self.pod.spec.tolerations
+        subject, wanted = f"taint {taint.key}", f"a toleration for {taint}"
+        if match := next((each for each in tolerations if each.tolerates(taint)), None):
+            return Evidence(Outcome.PASS, subject, wanted, f"the pod tolerates {match}")
+        near = ", ".join(str(each) for each in tolerations if each.key == taint.key)
+        actual = f"the pod tolerates only {near}" if near else "the pod has no toleration for this key"
+        soft = None if taint.forbids else "PreferNoSchedule only lowers the node's score."
+        return Evidence(Outcome.of(not taint.forbids), subject, wanted, actual, notes(soft))
+
+    def score(self, feasible: Ints) -> Ints:
+        sets, codes = self.nodes.taint_sets
+        counts = [sum(t.effect == "PreferNoSchedule" and not self.pod.tolerates(t) for t in taints) for taints in sets]
+        return MAX_SCORE - normalized(ints(counts)[codes[feasible]])
+
+
+def _short(taint: Taint) -> str:
+    """Kubernetes' own taints are known by their last part."""
+    prefix, _, name = taint.key.rpartition("/")
+    return name if prefix.endswith("kubernetes.io") and not taint.value else taint.pair

@@ -1,0 +1,209 @@
+"""VolumeBinding: each of the pod's claims must have, find or get a volume that the node can reach."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from scheduling.index.arrays import NOWHERE, Ints, Mask
+from scheduling.index.trial import Trial
+from scheduling.index.volumes import VolumeIndex
+from scheduling.objects.meta import HOSTNAME
+from scheduling.objects.quantity import display
+from scheduling.objects.selectors import NodeSelectorTerm
+from scheduling.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from scheduling.plugins.base import Gap, Halt, Refusal
+from scheduling.plugins.claims import Mount, VolumePlugin
+from scheduling.plugins.evidence import Evidence, Figure, Outcome, labels_seen, notes
+
+
+@dataclass
+class Waiting:
+    """A claim that is bound only once its pod has a node, and the existing volume it would take on each."""
+
+    claim: PersistentVolumeClaim
+    storage_class: StorageClass
+    takes: Ints = field(init=False)
+
+    @property
+    def selected_node(self) -> str | None:
+        return self.claim.metadata.annotations.selected_node
+
+
+class VolumeBinding(VolumePlugin):
+    classic = "CheckVolumeBinding"
+    purpose = "Each claim needs a volume that the node can reach: the bound one, a free one, or one that can be made."
+
+    @property
+    def _index(self) -> VolumeIndex:
+        return self.cluster.tables.derived(VolumeIndex)
+
+    @property
+    def _bound(self) -> list[Mount]:
+        return [m for m in self.mounts if m.claim and m.claim.is_bound and not self.is_unknown(m)]
+
+    def applies(self) -> bool:
+        return bool(self.pod.spec.volumes and self.mounts)
+
+    def gaps(self) -> list[Gap]:
+        return self.gaps_in(self.mounts, self.nodes.every())
+
+    def halt(self) -> Halt | None:
+        halts = (check(mount) for check in (self._unusable, self._unbound) for mount in self.mounts)
+        return next(filter(None, halts), None)
+
+    def _unusable(self, mount: Mount) -> Halt | None:
+        def halt(reason: str, label: str, actual: str) -> Halt:
+            return Halt(reason, label, Evidence(Outcome.FAIL, mount.subject, "a usable claim", actual))
+
+        claim, quoted = mount.claim, f'persistentvolumeclaim "{mount.name}"'
+        if claim is None:
+            if mount.source.ephemeral and not self.is_unknown(mount):
+                reason = f"waiting for ephemeral volume controller to create the {quoted}"
+                return halt(reason, "no claim yet", "the ephemeral volume controller has not created it yet")
+            return self.not_found(mount)
+        if claim.status.phase == "Lost":
+            reason = f'{quoted} bound to non-existent persistentvolume "{claim.spec.volume_name}"'
+            return halt(reason, "claim lost", f"it is Lost: its volume {claim.spec.volume_name} is gone")
+        if claim.metadata.deletion_timestamp:
+            return halt(f"{quoted} is being deleted", "claim deleted", "it is being deleted")
+        return self.not_owned(mount)
+
+    def _unbound(self, mount: Mount) -> Halt | None:
+        claim, storage_class = mount.claim, mount.storage_class
+        if claim is None or claim.is_bound:
+            return None
+        if claim.spec.volume_name:
+            actual = f"it names volume {claim.spec.volume_name}, but the volume controller has not bound the two"
+        elif self.is_unknown(mount) or (storage_class and storage_class.waits_for_pod):
+            return None
+        elif storage_class:
+            actual = f"unbound. Class {storage_class.name} binds immediately, so {storage_class.provisioner} is overdue"
+        else:
+            actual = (
+                f"unbound, and its class {claim.class_name} does not exist"
+                if claim.class_name
+                else "unbound, with no class"
+            )
+        evidence = Evidence(Outcome.FAIL, mount.subject, "a bound volume", actual)
+        return Halt("pod has unbound immediate PersistentVolumeClaims", "unbound", evidence)
+
+    def narrow(self) -> frozenset[str] | None:
+        if not self.rules.local_volumes_narrow_nodes or not all(mount.volume for mount in self._bound):
+            return None
+        hosts = [found for mount in self._bound if mount.volume and (found := _hosts(mount.volume))]
+        return frozenset.intersection(*hosts) if hosts else None
+
+    @cached_property
+    def waiting(self) -> list[Waiting]:
+        """In the scheduler's order: claims already being provisioned, then the smallest first."""
+        unbound = [
+            Waiting(m.claim, m.storage_class)
+            for m in self.mounts
+            if m.claim and m.storage_class and not m.claim.is_bound
+        ]
+        unbound.sort(key=lambda each: -1 if each.selected_node is not None else each.claim.size)
+        for position, each in enumerate(unbound):
+            each.takes = np.full(len(self.nodes), NOWHERE)
+            for offer in self._index.offers(each.claim, position + 1) if each.selected_node is None else ():
+                free = each.takes == NOWHERE
+                for earlier in unbound[:position]:
+                    free &= earlier.takes != offer
+                each.takes[free] = offer[free]
+        return unbound
+
+    def _provisionable(self, each: Waiting) -> Mask:
+        return self.nodes.matching(each.storage_class.topology) & each.storage_class.provisions
+
+    def _roomy(self, each: Waiting) -> Mask:
+        room = self._index.room(each.storage_class)
+        return self.nodes.every() if room is None else room >= each.claim.size
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        # In each of the two loops a node fails on its first bad claim and is asked no further.
+        reachable, gone = self.nodes.every(), self.nodes.none()
+        for mount in self._bound:
+            if mount.volume is None:
+                gone = reachable
+                break
+            reachable &= self._index.usable(mount.volume)
+        unmatched, full = self.nodes.none(), self.nodes.none()
+        for each in self.waiting:
+            if each.selected_node is not None:
+                unmatched |= ~self.nodes.named([each.selected_node])
+        for each in self.waiting:
+            needs_new = (each.takes == NOWHERE) & ~unmatched & ~full
+            unmatched |= needs_new & ~self._provisionable(each)
+            full |= needs_new & ~unmatched & ~self._roomy(each)
+        return [
+            Refusal(~reachable, self.rules.volume_affinity_reason, "out of reach"),
+            Refusal(unmatched, "node(s) didn't find available persistent volumes to bind", "no volume"),
+            Refusal(full, "node(s) did not have enough free storage", "no space"),
+            Refusal(gone, "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)", "volume gone"),
+        ]
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        return [self._judge_bound(mount, node) for mount in self._bound] + [
+            self._judge_waiting(e, node) for e in self.waiting
+        ]
+
+    def _judge_bound(self, mount: Mount, node: int) -> Evidence:
+        if mount.volume is None:
+            return Evidence(Outcome.FAIL, mount.subject, "the volume that it is bound to", "that volume does not exist")
+        affinity = next(affinity for nodes, affinity in self._index.affinities(mount.volume) if nodes[node])
+        subject = f"{mount.subject}, bound to {mount.volume.name}"
+        if affinity is None:
+            return Evidence(Outcome.PASS, subject, "any node", "the volume has no node affinity")
+        outcome = Outcome.of(self._index.usable(mount.volume)[node])
+        return Evidence(outcome, subject, str(affinity), labels_seen(self.labels(node), affinity.keys))
+
+    def _judge_waiting(self, each: Waiting, node: int) -> Evidence:
+        claim, storage_class = each.claim, each.storage_class
+        wanted = f"{display('storage', claim.size)} of class {storage_class.name}, {', '.join(claim.spec.access_modes)}"
+
+        def verdict(passed: bool, actual: str, note: str | None = None) -> Evidence:
+            figures = () if passed or each.selected_node is not None else self._passed_over(claim, node)
+            return Evidence(Outcome.of(passed), f"claim {claim.name}", wanted, actual, notes(note), figures=figures)
+
+        if each.selected_node not in (None, self.nodes.names[node]):
+            note = "The claim's volume.kubernetes.io/selected-node annotation says so."
+            return verdict(False, f"its volume is already being made for {each.selected_node}", note)
+        if each.takes[node] != NOWHERE:
+            return verdict(True, f"it would take the free volume {self._index.volumes[each.takes[node]].name}")
+        if not storage_class.provisions:
+            return verdict(False, "no free volume suits it here, and the class has no provisioner")
+        if storage_class.topology and not self._provisionable(each)[node]:
+            seen = labels_seen(self.labels(node), storage_class.topology.keys)
+            return verdict(False, seen, f"The class makes volumes only where {storage_class.topology}.")
+        room = self._index.room(storage_class)
+        if room is not None and room[node] < claim.size:
+            space = "no capacity" if room[node] < 0 else f"room for {display('storage', int(room[node]))}"
+            return verdict(False, f"{storage_class.provisioner} reports {space} here")
+        return verdict(True, f"{storage_class.provisioner} can make a volume here")
+
+    def _passed_over(self, claim: PersistentVolumeClaim, node: int) -> tuple[Figure, ...]:
+        """The volumes of the claim's class, counted by why it cannot have them."""
+
+        def why(volume: PersistentVolume) -> str:
+            mismatch = self._index.mismatch(claim, volume)
+            if mismatch:
+                return "held by another claim" if mismatch.startswith("held") else mismatch
+            here = node in self._index.reach(volume.spec.node_affinity.required)
+            return "needed for another of the pod's claims" if here else "free, but out of this node's reach"
+
+        reasons = Counter(why(volume) for volume in self._index.volumes if volume.class_name == claim.class_name)
+        return tuple(Figure(f"volumes {reason}", str(count)) for reason, count in reasons.most_common())
+
+
+def _hosts(volume: PersistentVolume) -> frozenset[str]:
+    """The host names that a volume's affinity lists, which older schedulers take for node names."""
+
+    def of(term: NodeSelectorTerm) -> frozenset[str]:
+        pins = [frozenset(r.values) for r in term.match_expressions if (r.key, r.operator) == (HOSTNAME, "In")]
+        return frozenset.intersection(*pins) if pins else frozenset()
+
+    affinity = volume.spec.node_affinity.required
+    return frozenset().union(*map(of, affinity.node_selector_terms if affinity else ()))

@@ -1,0 +1,79 @@
+"""VolumeZone: a volume with a zone or region label stays in that zone or region."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from scheduling.index.arrays import Mask
+from scheduling.index.trial import Trial
+from scheduling.objects.meta import BETA_REGION, BETA_ZONE, REGION, ZONE
+from scheduling.objects.selectors import Requirement
+from scheduling.plugins.base import Gap, Halt, Refusal
+from scheduling.plugins.claims import Mount, VolumePlugin
+from scheduling.plugins.evidence import Evidence, Outcome, labels_seen, notes
+
+# Each label, and the one that stands in for it on a node that lacks it.
+TOPOLOGY = {BETA_ZONE: ZONE, BETA_REGION: REGION, ZONE: ZONE, REGION: REGION}
+
+
+class VolumeZone(VolumePlugin):
+    classic = "NoVolumeZoneConflict"
+    purpose = "A volume that is labelled with a zone or region can be used only there."
+
+    def applies(self) -> bool:
+        return bool(self.pod.spec.volumes and self.named_mounts)
+
+    def gaps(self) -> list[Gap]:
+        return self.gaps_in(self.named_mounts, self.nodes.every())
+
+    def halt(self) -> Halt | None:
+        return next(filter(None, (self.not_found(m) or self._unbound(m) for m in self.named_mounts)), None)
+
+    def _unbound(self, mount: Mount) -> Halt | None:
+        if mount.absent or mount.volume or (mount.storage_class and mount.storage_class.waits_for_pod):
+            return None
+        classless = "PersistentVolumeClaim had no pv name and storageClass name"
+        evidence = Evidence(Outcome.FAIL, mount.subject, "a volume whose zone can be checked", "the claim is unbound")
+        return Halt("PersistentVolume had no name" if mount.storage_class else classless, "unbound", evidence)
+
+    @cached_property
+    def _zones(self) -> list[tuple[str, Requirement]]:
+        found = []
+        for mount in self.named_mounts:
+            for key in TOPOLOGY:
+                if mount.volume and key in mount.volume.labels:
+                    zones = tuple(zone.strip() for zone in mount.volume.labels[key].split("__"))
+                    if all(zones):
+                        found.append((f"{mount.subject}, bound to {mount.volume.name}", Requirement(key, "In", zones)))
+        return found
+
+    @cached_property
+    def _placed(self) -> Mask:
+        """The nodes with any topology label. The others are taken to be in a single-zone cluster."""
+        return ~self.nodes.labels.select(Requirement(key, "DoesNotExist") for key in TOPOLOGY)
+
+    def _outside(self, wanted: Requirement) -> Mask:
+        labels = self.nodes.labels
+        stand_in = labels.select(
+            [Requirement(wanted.key, "DoesNotExist"), Requirement(TOPOLOGY[wanted.key], "In", wanted.values)]
+        )
+        return self._placed & ~labels.meeting(wanted) & ~stand_in
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        outside = self.nodes.none()
+        for _, wanted in self._zones:
+            outside |= self._outside(wanted)
+        return [Refusal(outside, "node(s) had no available volume zone", "other zone")]
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        note = None if self._placed[node] else "A node with no zone or region label at all passes."
+        return [
+            Evidence(
+                Outcome.of(not self._outside(wanted)[node]),
+                subject,
+                str(wanted),
+                labels_seen(self.labels(node), [wanted.key, TOPOLOGY[wanted.key]]),
+                notes(note),
+            )
+            for subject, wanted in self._zones
+        ]

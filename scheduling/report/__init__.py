@@ -1,0 +1,1 @@
+"""Decisions arranged for people and for scripts."""

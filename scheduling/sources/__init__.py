@@ -1,0 +1,1 @@
+"""Turns what a user has into records."""

@@ -1,0 +1,35 @@
+"""How much input is accepted. Each limit is raised by the environment variable of its name."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from scheduling.errors import InputError
+
+
+class Limit(NamedTuple):
+    setting: str
+    default: int
+    unit: str
+
+    @property
+    def value(self) -> int:
+        text = os.environ.get(self.setting, str(self.default))
+        if not text.isdecimal():
+            raise InputError(f"{self.setting} must be a whole number, not {text!r}.")
+        return int(text)
+
+    @property
+    def refusal(self) -> str:
+        return f"it has more than {self.value:,} {self.unit}. To allow more, set {self.setting}."
+
+    def check(self, amount: float) -> None:
+        if amount > self.value:
+            raise InputError(self.refusal)
+
+
+MEGABYTE = 1 << 20
+INPUT_SIZE = Limit("UNPEND_MAX_INPUT_MB", 2048, "MB")
+NESTING = Limit("UNPEND_MAX_NESTING", 100, "levels of nesting")
+ALIASED = Limit("UNPEND_MAX_YAML_ALIASED", 2_000_000, "values and characters repeated through YAML aliases")

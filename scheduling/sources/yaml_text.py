@@ -1,0 +1,160 @@
+"""YAML as JSON, so that one decoder makes all records.
+
+What kubectl prints goes through rapidyaml, which is ten times quicker than PyYAML. rapidyaml's JSON
+is wrong for aliases, tags and `~`, and it raises errors with no message, so whatever is small or
+looks written by hand goes through PyYAML's parser. No scalar is ever read as a date or as a
+boolean `on`: the field that it is for decides its type.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import yaml
+
+from scheduling.errors import InputError
+from scheduling.sources import limits
+
+BULK = 1 << 18
+_ITEMS = re.compile(rb"^items:\r?\n(?=( *)- )", re.M)
+_DOCUMENT = re.compile(rb"\n(?=---\s)")
+_LITERALS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+# How a scalar that rapidyaml mistook shows in its JSON: an alias, a null, or a merge key.
+_MISREAD = re.compile(rb'"(?:\*[\w-]+|~|Null|NULL|<<)"')
+
+
+class NotYaml(InputError):
+    pass
+
+
+@dataclass
+class _Open:
+    """A collection that is being read, and the amount read before it began."""
+
+    value: list[Any]
+    is_mapping: bool = False
+    anchor: str | None = None
+    start: int = 0
+    merges: list[int] = field(default_factory=list)
+
+    def close(self) -> Any:
+        if not self.is_mapping:
+            return self.value
+        merged: dict[str, Any] = {}
+        for position in self.merges:
+            sources = self.value[position + 1]
+            for source in sources if isinstance(sources, list) else [sources]:
+                merged = (source if isinstance(source, dict) else {}) | merged
+        pairs = zip(self.value[::2], self.value[1::2], strict=True)
+        return merged | {key: value for key, value in pairs if isinstance(key, str) and key != "<<"}
+
+
+def _scalar(event: yaml.ScalarEvent) -> Any:
+    text = event.value
+    if event.style or event.tag in ("!", "tag:yaml.org,2002:str"):
+        return text
+    return _LITERALS[text] if text in _LITERALS else int(text) if _INTEGER.fullmatch(text) else text
+
+
+def _values(text: bytes) -> Iterator[Any]:
+    """Built from parser events without recursion, counting what aliases repeat before anything expands it."""
+    stack, anchors = [_Open([])], dict[str | None, tuple[Any, int]]()
+    size = aliased = 0
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        is_key = stack[-1].is_mapping and len(stack[-1].value) % 2 == 0
+        if isinstance(event, yaml.ScalarEvent):
+            value, size = event.value if is_key else _scalar(event), size + 1 + len(event.value)
+            anchors[event.anchor] = value, 1 + len(event.value)
+            if is_key and value == "<<":
+                stack[-1].merges.append(len(stack[-1].value))
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                raise yaml.MarkedYAMLError(
+                    problem=f"*{event.anchor} refers to no anchor", problem_mark=event.start_mark
+                )
+            value, repeated = anchors[event.anchor]
+            size, aliased = size + repeated, aliased + repeated
+            limits.ALIASED.check(aliased)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            if is_key:
+                problem = "a mapping or list stands where a key should. Is this a template that was not rendered?"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            stack.append(_Open([], isinstance(event, yaml.MappingStartEvent), event.anchor, size))
+            size += 1
+            if len(stack) > 16:
+                limits.NESTING.check(len(stack))
+            continue
+        elif isinstance(event, yaml.CollectionEndEvent):
+            done = stack.pop()
+            value = done.close()
+            anchors[done.anchor] = value, size - done.start
+        else:
+            yield from stack[0].value
+            stack[0].value.clear()
+            continue
+        stack[-1].value.append(value)
+
+
+def _carefully(text: bytes, first_line: int = 1) -> list[bytes]:
+    try:
+        return [msgspec.json.encode(value) for value in _values(text) if value is not None]
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        where = f" at line {mark.line + first_line}, column {mark.column + 1}" if mark else ""
+        raise NotYaml(f"it is not valid YAML{where}: {(error.problem or '').rstrip('.')}.".replace("?.", "?")) from None
+    except yaml.YAMLError:
+        raise NotYaml("it is binary, or text in an encoding other than UTF-8 or UTF-16.") from None
+
+
+def _quickly(text: bytes) -> bytes | None:
+    """One document as JSON, or None if rapidyaml cannot be trusted with it."""
+    import ryml
+
+    try:
+        converted: bytes = ryml.emit_json(ryml.parse_in_arena(text)).encode()
+        msgspec.json.decode(converted, type=msgspec.Raw)
+    except (ryml.ExceptionBasic, msgspec.DecodeError, TypeError, UnicodeError):
+        return None
+    return None if _MISREAD.search(converted) else converted
+
+
+def _in_chunks(document: bytes) -> Iterator[bytes]:
+    """A long list as several short ones, each with the list's other fields. A parse tree is twenty times its text."""
+    items = _ITEMS.search(document) if len(document) > BULK else None
+    if items is None:
+        yield document
+        return
+    after = re.compile(rb"\n(?=[^\s#-])").search(document, items.end())
+    start, end = items.end(), after.end() if after else len(document)
+    frame, marker = document[: items.start()] + document[end:] + b"\nitems:\n", b"\n" + items[1] + b"- "
+    while start < end:
+        stop = document.find(marker, start + BULK, end) + 1 or end
+        yield frame + document[start:stop]
+        start = stop
+
+
+def documents(text: bytes, *, bulk: bool = False) -> Iterator[tuple[bytes, float]]:
+    """Each document as JSON, with the share of the text that has been read."""
+    done = line = 0
+    for document in _DOCUMENT.split(text) if bulk or len(text) > BULK else ():
+        for chunk in _in_chunks(document):
+            done += len(chunk)
+            if converted := _quickly(chunk):
+                yield converted, done / len(text)
+                continue
+            try:
+                found, whole = _carefully(chunk), False
+            except NotYaml:
+                # The chunk may use an anchor from an earlier one. If not, this finds the true line of the fault.
+                found, whole = _carefully(document, line + 1), True
+            yield from ((each, done / len(text)) for each in found)
+            if whole:
+                break
+        line += document.count(b"\n") + 1
+    if not done:
+        yield from ((each, 1.0) for each in _carefully(text))

@@ -1,0 +1,83 @@
+"""How the scheduler differs between Kubernetes versions: the one table of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+# The newest patch release of each minor version that decisions were recorded from.
+RECORDED = {29: 4, 30: 3, 31: 4, 32: 3, 33: 4, 34: 3}
+_VERSION = re.compile(r"v?1\.([0-9]{1,3})(?:\.([0-9]{1,3}))?(?:[-+].*)?")
+
+
+class Version(NamedTuple):
+    minor: int
+    patch: int
+
+    @classmethod
+    def parse(cls, text: str) -> Version | None:
+        """Takes `1.34`, `v1.34.3` and vendors' `v1.31.4-eks-2d5f260`."""
+        match = _VERSION.fullmatch(text.strip())
+        if not match:
+            return None
+        minor = int(match[1])
+        return cls(minor, int(match[2]) if match[2] else RECORDED.get(minor, 0))
+
+    @classmethod
+    def of_kubelets(cls, texts: Iterable[str]) -> Version | None:
+        """No kubelet may be newer than the control plane, so the newest is the best guess."""
+        return max(filter(None, map(cls.parse, set(texts))), default=None)
+
+    def __str__(self) -> str:
+        return f"1.{self.minor}.{self.patch}"
+
+
+OLDEST = Version(*min(RECORDED.items()))
+NEWEST = Version(*max(RECORDED.items()))
+
+
+class Rules:
+    """What the scheduler of one version does with its default feature gates."""
+
+    def __init__(self, version: Version = NEWEST) -> None:
+        if version.minor not in RECORDED:
+            version = OLDEST if version < OLDEST else NEWEST
+        self.version = version
+        self.name = f"1.{version.minor}"
+
+        def since(minor: int, patch: int = 0) -> bool:
+            return version >= (minor, patch)
+
+        # Filters
+        self.in_place_resize = since(33)
+        self.pod_level_resources = since(34)
+        self.sidecar_host_ports = since(34)
+        self.counts_volume_attachments = since(32)
+        self.volume_attributes_classes = since(34)
+        self.local_volumes_narrow_nodes = not since(32)
+        self.namespace_selector_sees_no_labels = since(34)
+        self.devices = since(34)
+        # Preemption
+        self.oversized_request_is_unresolvable = since(34)
+        self.preempts_outside_prefilter = not since(30)
+        self.sorts_victims = since(32)
+        # Scores
+        self.scores_sidecars_as_running = since(32)
+        self.balance_skips_best_effort = since(33)
+        self.image_locality_counts_init_containers = since(30)
+        # Messages
+        self.names_taint = not since(34, 2)
+        self.counts_nodes_outside_prefilter = since(32)
+        self.counts_hopeless_outside_prefilter = since(30)
+        self.volume_affinity_reason = (
+            "node(s) didn't match PersistentVolume's node affinity"
+            if since(33)
+            else "node(s) had volume node affinity conflict"
+        )
+        self.single_writer_reason = (
+            "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
+            "already in-use by another pod"
+            if since(34)
+            else "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+        )

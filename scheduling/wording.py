@@ -1,0 +1,27 @@
+"""Small pieces of English that pages, evidence and the terminal share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(items: Sequence[str], most: int = 3, total: int | None = None) -> str:
+    """`a, b and c`, or `a, b, c and 9 more`. Pass `total` if the items are only the first few."""
+    shown = list(items[:most])
+    if rest := (len(items) if total is None else total) - len(shown):
+        shown.append(f"{rest:,} more")
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def duration(span: timedelta) -> str:
+    seconds = max(0, int(span.total_seconds()))
+    if seconds < 60:
+        return f"{seconds} s"
+    if seconds < 2 * 3600:
+        return f"{seconds // 60} min"
+    return f"{seconds // 3600} h" if seconds < 2 * 86400 else f"{seconds // 86400} days"
