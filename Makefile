@@ -2,8 +2,12 @@ PYTHON ?= python3
 UV_VERSION := 0.13.15
 UV := .tools/bin/uv
 RUN := $(UV) run --locked --python $(PYTHON)
+KUBERNETES ?= 1.34.3
+PLANE := .tools/kubernetes-$(KUBERNETES)
+SEED ?= 20000
+COUNT ?= 20
 
-.PHONY: run test lint format bench install
+.PHONY: run test lint format bench install control-plane record
 
 run: $(UV)  ## Start the app. Pass options with ARGS="cluster.json --port 9000"
 	@$(RUN) --no-dev unpend serve $(ARGS)
@@ -26,6 +30,16 @@ bench: $(UV)
 
 install: $(UV)  ## Only fill .venv, for `.venv/bin/unpend` and `.venv/bin/python manage.py`
 	$(UV) sync --locked --python $(PYTHON)
+
+control-plane: $(PLANE)/bin/kube-scheduler  ## A real one, for the tests that ask it
+
+record: $(UV) control-plane  ## Record a release's decisions, and compare ours: make record KUBERNETES=1.35.0
+	$(RUN) python -m tests.conformance.record $(PLANE)/bin $(SEED) $(COUNT) tests/conformance/cases/$(KUBERNETES)-extended.jsonl.gz
+	$(RUN) python -m tests.conformance.compare tests/conformance/cases/$(KUBERNETES)-extended.jsonl.gz
+
+$(PLANE)/bin/kube-scheduler: | $(UV)
+	@command -v micromamba >/dev/null || { echo "The control plane comes from conda-forge: install micromamba first."; exit 1; }
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(PLANE) --channel conda-forge kubernetes-server=$(KUBERNETES) kubernetes-client etcd
 
 # uv gets an environment of its own, so that syncing .venv never removes it.
 $(UV):

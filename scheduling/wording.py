@@ -25,3 +25,12 @@ def duration(span: timedelta) -> str:
     if seconds < 2 * 3600:
         return f"{seconds // 60} min"
     return f"{seconds // 3600} h" if seconds < 2 * 86400 else f"{seconds // 86400} days"
+
+
+def sentence(text: str, stop: str = ".") -> str:
+    return text[:1].upper() + text[1:] + stop
+
+
+def percent(part: float, whole: float) -> int:
+    """Rounded down, so that 100 means full."""
+    return max(0, int(100 * part / whole)) if whole > 0 else 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import ClassVar
 
 from msgspec import field
@@ -143,6 +144,11 @@ class Pod(Object, frozen=True):
 
     def condition(self, kind: str) -> PodCondition | None:
         return next((each for each in self.status.conditions if each.type == kind), None)
+
+    @property
+    def waiting_since(self) -> datetime | None:
+        condition = self.condition("PodScheduled")
+        return self.metadata.creation_timestamp or (condition.last_transition_time if condition else None)
 
     def tolerates(self, taint: Taint) -> bool:
         return any(toleration.tolerates(taint) for toleration in self.spec.tolerations)

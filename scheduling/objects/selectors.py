@@ -128,3 +128,26 @@ class NodeSelector(Record, frozen=True):
 
     def __str__(self) -> str:
         return ", or ".join(map(str, self.node_selector_terms))
+
+
+_CLAUSE = re.compile(
+    r"\s*(?:!\s*(?P<absent>[^\s,=!()]+)|(?P<key>[^\s,=!()<>]+)"
+    r"(?:\s*(?P<sign>==|!=|=|>|<)\s*(?P<value>[^\s,=!()]*)|\s+(?P<word>in|notin)\s*\((?P<values>[^()]*)\))?)\s*(?:,|\Z)"
+)
+_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt", None: "Exists"}
+
+
+def parse_selector(text: str) -> LabelSelector:
+    """As `kubectl -l` takes it. Raises ValueError."""
+    requirements, position = [], 0
+    while text[position:].strip():
+        clause = _CLAUSE.match(text, position)
+        if not clause:
+            raise ValueError(f"cannot make sense of {text[position:].strip()!r}")
+        listed = clause["values"].split(",") if clause["word"] else [clause["value"]] if clause["sign"] else []
+        operator = "DoesNotExist" if clause["absent"] else _OPERATORS[clause["sign"] or clause["word"]]
+        requirements.append(Requirement(clause["absent"] or clause["key"], operator, tuple(map(str.strip, listed))))
+        if fault := requirements[-1].fault():
+            raise ValueError(fault)
+        position = clause.end()
+    return LabelSelector(match_expressions=tuple(requirements))

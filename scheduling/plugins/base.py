@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from scheduling.index.arrays import Ints, Mask
 from scheduling.index.cluster import Cluster
@@ -19,6 +20,7 @@ from scheduling.objects.meta import Object
 from scheduling.objects.pod import Pod
 from scheduling.plugins.evidence import MOST_BLOCKERS, Blocker, Evidence, Outcome
 from scheduling.versions import Rules
+from scheduling.wording import listed
 
 MAX_SCORE = 100
 
@@ -93,6 +95,8 @@ class Plugin:
     column: ClassVar[str] = ""
     # One sentence for a reader who does not know the rule.
     purpose: ClassVar[str] = ""
+    # A failure in a few words, by the refusal's label. Under "" stands a pattern for all other labels.
+    briefs: ClassVar[Mapping[str, str]] = {"": "{}"}
     weight: ClassVar[int] = 1
     # Whether the filter's answer can change when pods come or go.
     depends_on_pods: ClassVar[bool] = False
@@ -131,6 +135,15 @@ class Plugin:
 
     def filter(self, trial: Trial) -> list[Refusal]:
         return []
+
+    def distance(self) -> NDArray[np.float64] | float:
+        """How far each node is from passing. It orders the nodes that fail equally many rules."""
+        return 1.0
+
+    def brief(self, labels: list[str]) -> str:
+        plain = [label for label in labels if label not in self.briefs]
+        named = [self.briefs[label] for label in labels if label in self.briefs]
+        return listed(named + [self.briefs.get("", "{}").format(listed(plain))] * bool(plain))
 
     def post_filter(self, prepared: bool, tried: Mask) -> Remark:
         """PostFilter: what to add to the message once no node has passed. The filter ran on the `tried` nodes."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from scheduling.index.arrays import Mask
 from scheduling.objects.meta import Object
@@ -38,6 +38,17 @@ class Mount(NamedTuple):
 
 class VolumePlugin(Plugin):
     column = "Volumes"
+    briefs: ClassVar = {
+        "": "a volume problem ({})",
+        "out of reach": "a volume out of reach",
+        "other zone": "a volume in another zone",
+        "unbound": "an unbound claim",
+        "not found": "missing storage objects",
+        "no volume": "no volume to bind",
+        "no space": "no space for a new volume",
+        "volume limit": "too many attached volumes",
+        "claim in use": "a claim that another pod holds",
+    }
 
     @cached_property
     def mounts(self) -> list[Mount]:
@@ -54,6 +65,9 @@ class VolumePlugin(Plugin):
         storage_class = claim and self.inventory.of(StorageClass).get(claim.class_name)
         return Mount(source, self.pod.claim_name(source), claim, volume, storage_class)
 
+    def distance(self) -> float:
+        return 3.0
+
     def is_unknown(self, mount: Mount) -> bool:
         return mount.absent is not None and self.inventory.lacks(mount.absent[0])
 
@@ -69,7 +83,7 @@ class VolumePlugin(Plugin):
         resource = kind.__name__.lower() + "".join(f".{group}" for group in kind.GROUPS if group)
         where = f" in namespace {self.pod.namespace}" if kind.NAMESPACED else ""
         evidence = Evidence(Outcome.FAIL, mount.subject, f"{kind.__name__} {name}", f"it does not exist{where}")
-        return Halt(f'{resource} "{name}" not found', f"no {name}", evidence)
+        return Halt(f'{resource} "{name}" not found', "not found", evidence)
 
     def not_owned(self, mount: Mount) -> Halt | None:
         """A generic ephemeral volume must not adopt a claim that merely has the right name."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class DynamicResources(Plugin):
     points = FILTERS | {Point.PRE_ENQUEUE, Point.POST_FILTER}
     classic = "DynamicResources"
     column = "Devices"
+    briefs: ClassVar = {"": "a device claim that fails ({})", "no device": "no free device that matches"}
     purpose = "Each resource claim needs free devices on the node that match its class, selectors and constraints."
 
     @classmethod

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,6 +22,11 @@ class InterPodAffinity(Plugin):
     points = FILTERS | SCORES
     classic = "MatchInterPodAffinity"
     column = "Affinity"
+    briefs: ClassVar = {
+        "no companion": "no pod that its affinity requires",
+        "anti-affinity": "its anti-affinity to pods already there",
+        "repelled": "the anti-affinity of pods already there",
+    }
     purpose = "The node must be near the pods that this one requires, and away from those it avoids or that avoid it."
     weight = 2
     depends_on_pods = True
@@ -59,7 +65,7 @@ class InterPodAffinity(Plugin):
             certain = _failing(self._doubtful, trial)
             lonely, crowded, repelled = lonely & certain, crowded & certain, repelled & certain
         return [
-            Refusal(lonely, "node(s) didn't match pod affinity rules", "affinity"),
+            Refusal(lonely, "node(s) didn't match pod affinity rules", "no companion"),
             Refusal(crowded, "node(s) didn't match pod anti-affinity rules", "anti-affinity", unresolvable=False),
             Refusal(
                 repelled, "node(s) didn't satisfy existing pods anti-affinity rules", "repelled", unresolvable=False

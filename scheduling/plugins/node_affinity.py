@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduling.index.arrays import Ints
 from scheduling.index.trial import Trial
@@ -19,6 +21,11 @@ class NodeAffinity(Plugin):
     points = FILTERS | SCORES
     classic = "MatchNodeSelector"
     column = "Selector"
+    briefs: ClassVar = {
+        "": "no match for the selector on {}",
+        "profile": "no match for the profile's added affinity",
+        "terms conflict": "node affinity that contradicts itself",
+    }
     purpose = "The node's labels must meet the pod's nodeSelector and one term of its required node affinity."
     weight = 2
 
@@ -57,6 +64,13 @@ class NodeAffinity(Plugin):
                 allowed & ~self.nodes.selected_by(self.pod), "node(s) didn't match Pod's node affinity/selector", label
             ),
         ]
+
+    def distance(self) -> NDArray[np.float64]:
+        """A node that the pod's author ruled out is further than one that is merely tainted or full."""
+        unmet = np.full(len(self.nodes), 3.0)
+        for each in equalities(self.pod.spec.node_selector or {}):
+            unmet += ~self.nodes.labels.meeting(each)
+        return unmet
 
     def evidence(self, node: int, trial: Trial) -> list[Evidence]:
         found = [self._judge_selector(node, each) for each in equalities(self.pod.spec.node_selector or {})]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from scheduling.index.trial import Trial
 from scheduling.plugins.base import Plugin, Point, Refusal
 from scheduling.plugins.evidence import Evidence, Outcome, notes
@@ -11,6 +13,7 @@ class NodeName(Plugin):
     points = frozenset({Point.FILTER})
     classic = "HostName"
     column = "Name"
+    briefs: ClassVar = {"": "not the node named {}"}
     purpose = "A pod with spec.nodeName can run only on the node of that name."
 
     def applies(self) -> bool:

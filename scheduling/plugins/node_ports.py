@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ REASON = "node(s) didn't have free ports for the requested pod ports"
 class NodePorts(Plugin):
     classic = "PodFitsHostPorts"
     column = "Ports"
+    briefs: ClassVar = {"port taken": "a host port that is taken"}
     purpose = "No other pod on the node may hold a host port that this pod asks for."
     depends_on_pods = True
 

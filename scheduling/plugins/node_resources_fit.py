@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduling.index.arrays import Ints
 from scheduling.index.trial import Trial
@@ -22,6 +24,7 @@ class NodeResourcesFit(Plugin):
     points = FILTERS | SCORES
     classic = "PodFitsResources"
     column = "Resources"
+    briefs: ClassVar = {"": "not enough {}"}
     purpose = "Requests must fit what other pods' requests leave of the node's allocatable. Usage plays no part."
     depends_on_pods = True
 
@@ -46,11 +49,18 @@ class NodeResourcesFit(Plugin):
             allocatable = self.nodes.allocatable(resource)
             short = amount > allocatable - self._booked(resource, trial)
             if resource == "pods":
-                refusals.append(Refusal(short, "Too many pods", "pod count", unresolvable=False))
+                refusals.append(Refusal(short, "Too many pods", "pod slots", unresolvable=False))
             else:
                 oversized = self.rules.oversized_request_is_unresolvable and amount > allocatable
                 refusals.append(Refusal(short, f"Insufficient {resource}", resource.rpartition("/")[2], oversized))
         return refusals
+
+    def distance(self) -> NDArray[np.float64]:
+        missing = np.zeros(len(self.nodes))
+        for resource, amount in self.wanted.items():
+            free = self.nodes.allocatable(resource) - self.cluster.requested(resource)
+            missing += np.clip(1 - free / amount, 0, 1) + (self.nodes.allocatable(resource) == 0)
+        return missing
 
     def evidence(self, node: int, trial: Trial) -> list[Evidence]:
         return [self._judge(resource, node, trial) for resource in self.wanted]

@@ -14,6 +14,9 @@ class NodeUnschedulable(Plugin):
     column = "Cordon"
     purpose = "A cordoned node takes no new pods, unless they tolerate the cordon."
 
+    def distance(self) -> float:
+        return 1.4
+
     def filter(self, trial: Trial) -> list[Refusal]:
         if self.pod.tolerates(CORDON):
             return []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -76,6 +77,7 @@ class PodTopologySpread(Plugin):
     points = FILTERS | SCORES
     classic = "EvenPodsSpread"
     column = "Spread"
+    briefs: ClassVar = {"skew": "too uneven a topology spread", "no label": "no label to spread over"}
     purpose = "With this pod added, the node's domain may hold at most maxSkew more matching pods than the emptiest."
     weight = 2
     depends_on_pods = True

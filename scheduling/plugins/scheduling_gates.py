@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from scheduling.plugins.base import Halt, Plugin, Point
 from scheduling.plugins.evidence import Evidence, Outcome
 
@@ -10,6 +12,7 @@ class SchedulingGates(Plugin):
     points = frozenset({Point.PRE_ENQUEUE})
     classic = "SchedulingGates"
     column = "Gates"
+    briefs: ClassVar = {"": "the scheduling gate {}"}
     purpose = "The scheduler does not look at a pod until all its scheduling gates are removed."
 
     def applies(self) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from scheduling.index.arrays import Ints, ints
 from scheduling.index.trial import Trial
 from scheduling.objects.node import Taint
@@ -13,12 +15,16 @@ class TaintToleration(Plugin):
     points = SCORES | {Point.FILTER}
     classic = "PodToleratesNodeTaints"
     column = "Taints"
+    briefs: ClassVar = {"": "the untolerated taint {}"}
     purpose = "The pod must tolerate every NoSchedule and NoExecute taint of the node."
     weight = 3
 
     def filter(self, trial: Trial) -> list[Refusal]:
         untolerated = self.nodes.untolerated(self.pod).items()
         return [Refusal(nodes, self._reason(taint), _short(taint)) for taint, nodes in untolerated]
+
+    def distance(self) -> float:
+        return 1.5
 
     def _reason(self, taint: Taint) -> str:
         named = f" {{{taint.key}: {taint.value}}}" if self.rules.names_taint else "(s)"

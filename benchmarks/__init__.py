@@ -1,0 +1,1 @@
+"""Speed and memory, each measured beside its yardstick in one run."""

@@ -1,0 +1,55 @@
+"""Many pods at a glance, for a terminal: those that are stuck alike stand together."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from scheduling.engine.decision import Verdict
+from scheduling.engine.scheduler import Scheduler
+from scheduling.objects.inventory import LONG_AGO
+from scheduling.objects.pod import Pod
+from scheduling.report.explanation import STATUS, Explanation
+from scheduling.report.pod_text import VERDICT_STYLE
+from scheduling.report.terminal import fields, indented, text
+from scheduling.wording import counted, listed
+
+
+@dataclass
+class _Group:
+    first: Explanation
+    pods: list[Pod] = field(default_factory=list)
+
+
+class Overview:
+    def __init__(self, scheduler: Scheduler, pods: Sequence[Pod]) -> None:
+        self._groups: dict[tuple[Verdict, str], _Group] = {}
+        for pod in sorted(pods, key=lambda pod: pod.waiting_since or LONG_AGO):
+            explanation = Explanation(scheduler, pod)
+            self._groups.setdefault((explanation.verdict, explanation.cause), _Group(explanation)).pods.append(pod)
+
+    @property
+    def all_placed(self) -> bool:
+        return all(verdict.placed for verdict, _ in self._groups)
+
+    def lines(self) -> Iterator[RenderableType]:
+        for (verdict, cause), group in self._groups.items():
+            first = group.first
+            status = text(STATUS[verdict], "bold " + VERDICT_STYLE.get(verdict, "yellow"))
+            yield Text.assemble(status, "  ", text(cause, "bold"), f"  {counted(len(group.pods), 'pod')}")
+            yield indented(
+                fields(
+                    ("pods", listed([pod.key for pod in group.pods], 4)),
+                    ("the first", first.lead),
+                    ("", None if verdict is Verdict.FITS else first.decision.classic),
+                    ("pending for", first.waited),
+                    *(("note", caveat) for caveat in first.caveats),
+                )
+            )
+            yield ""
+        example = next(iter(self._groups.values())).first.pod
+        yield text(f"For every node and rule, add --pod, as in --pod {shlex.quote(example.key)}", "dim")

@@ -1,0 +1,130 @@
+"""Everything that is said about one pod. The page and the terminal only lay it out."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from scheduling.engine.decision import Verdict
+from scheduling.engine.scheduler import Scheduler
+from scheduling.objects.pod import Pod
+from scheduling.plugins.evidence import Outcome
+from scheduling.report.matrix import Matrix, Section, labels_on
+from scheduling.wording import counted, duration, listed, sentence
+
+STATUS = {
+    Verdict.FITS: "Fits",
+    Verdict.PREEMPTS: "Fits by preemption",
+    Verdict.UNSCHEDULABLE: "Unschedulable",
+    Verdict.GATED: "Gated",
+    Verdict.ERROR: "Scheduler error",
+    Verdict.UNKNOWN: "Unknown",
+}
+
+
+class Explanation:
+    def __init__(self, scheduler: Scheduler, pod: Pod) -> None:
+        self.scheduler, self.pod = scheduler, pod
+        self.decision = scheduler.decide(pod)
+        self.verdict = self.decision.verdict
+        self.current_node = scheduler.node_of(pod)
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return Matrix(self.decision)
+
+    @property
+    def is_waiting(self) -> bool:
+        return not (self.pod.is_finished or self.pod.is_terminating) and self.current_node is None
+
+    @property
+    def status(self) -> str:
+        if self.pod.is_finished:
+            return self.pod.status.phase
+        if self.current_node is not None:
+            return f"On {self.pod.spec.node_name}"
+        return "Being deleted" if self.pod.is_terminating else STATUS[self.verdict]
+
+    @property
+    def waited(self) -> str:
+        now, since = self.scheduler.inventory.now, self.pod.waiting_since
+        return duration(now - since) if now and since and now > since and self.is_waiting else ""
+
+    @property
+    def recorded(self) -> str | None:
+        return self.scheduler.inventory.recorded_message(self.pod)
+
+    @property
+    def caveats(self) -> list[str]:
+        again = "This pod is not waiting. It was decided again, without itself, as the cluster stood in the snapshot."
+        return ([] if self.is_waiting else [again]) + self.scheduler.caveats(self.pod)
+
+    @property
+    def nearest(self) -> int | None:
+        """The node that comes closest, for a pod that fits none."""
+        return int(self.matrix.order[0]) if len(self.decision.nodes) and self.verdict is not Verdict.FITS else None
+
+    @property
+    def nearest_name(self) -> str:
+        return "" if self.nearest is None else self.decision.nodes.names[self.nearest]
+
+    def obstacles(self, node: int) -> list[Section]:
+        """All the evidence that does not pass on this node, each piece once."""
+        found, seen = [], set()
+        for result in self.decision.counting:
+            if result.rejected[node] or result.unknown[node]:
+                evidence = self.decision.evidence(result.plugin.name, node)
+                fresh = [each for each in evidence if each.outcome is not Outcome.PASS and each not in seen]
+                seen.update(fresh)
+                found += [Section(result.plugin, fresh)] if fresh else []
+        return found
+
+    @property
+    def nearest_obstacles(self) -> list[Section]:
+        return [] if self.nearest is None else self.obstacles(self.nearest)
+
+    def briefs(self, node: int) -> list[str]:
+        """Why this node refuses the pod, in a few words for each rule."""
+        failed = (result for result in self.decision.counting if result.rejected[node])
+        return list(dict.fromkeys(result.plugin.brief(labels_on(result, node)) for result in failed))
+
+    @property
+    def cause(self) -> str:
+        """A heading without the pod's own amounts, so that pods which are stuck alike share it."""
+        match self.verdict:
+            case Verdict.FITS:
+                return "Nothing stands in the way"
+            case Verdict.PREEMPTS:
+                return "Pods of lower priority have to make room"
+            case Verdict.UNKNOWN:
+                return "The input lacks something that the answer hangs on"
+            case Verdict.ERROR:
+                return "The scheduler's cycle ends in an error"
+        if self.nearest is None:
+            return "There are no nodes"
+        return sentence(listed(self.briefs(self.nearest)), stop="")
+
+    @property
+    def lead(self) -> str:
+        """The answer in a sentence."""
+        decision, total = self.decision, len(self.decision.nodes)
+        match self.verdict:
+            case Verdict.FITS:
+                return f"The pod fits {int(np.count_nonzero(decision.feasible)):,} of {counted(total, 'node')}."
+            case Verdict.PREEMPTS if decision.preemption:
+                best = decision.preemption.candidates[0]
+                victims = listed([decision.cluster.pods.records[row].key for row in best.victims])
+                return (
+                    f"No node has room, so the scheduler would evict {victims} from {decision.nodes.names[best.node]}."
+                )
+            case Verdict.GATED if decision.halted_by and decision.halted_by.halt:
+                return f"The pod is held back from the scheduler's queue: {decision.halted_by.halt.reason}."
+            case Verdict.ERROR:
+                return f"The scheduler's cycle ends in an error: {decision.error}."
+            case Verdict.UNKNOWN:
+                gaps = (gap for result in decision.counting for gap in result.gaps if gap.nodes.any())
+                return f"Whether the pod fits cannot be told: {listed(list(dict.fromkeys(g.evidence.actual for g in gaps)))}."
+        if self.nearest is None:
+            return "There are no nodes."
+        return f"No node takes the pod. Nearest is {self.nearest_name}: {listed(self.briefs(self.nearest))}."

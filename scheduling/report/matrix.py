@@ -1,0 +1,179 @@
+"""The node-by-rule matrix, with nodes that fail alike in one row, and the funnel that sums it up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduling.engine.decision import FILTER_POINTS, Decision
+from scheduling.engine.filtering import Result
+from scheduling.index.arrays import Ints, Mask
+from scheduling.plugins.base import Plugin
+from scheduling.plugins.evidence import Evidence
+from scheduling.wording import listed
+
+# These few concern so few pods that their column is left out for the others.
+OCCASIONAL = frozenset({"Gates", "Name", "Service", "Devices"})
+
+
+class State(StrEnum):
+    REPORTED = "reported"
+    HIDDEN = "hidden"
+    UNKNOWN = "unknown"
+    PASS = "pass"
+    OFF = "off"
+    NONE = "none"
+
+    @property
+    def symbol(self) -> str:
+        return _LEGEND[self][0]
+
+    @property
+    def meaning(self) -> str:
+        return _LEGEND[self][1]
+
+    @property
+    def fails(self) -> bool:
+        return self in (State.REPORTED, State.HIDDEN)
+
+
+_LEGEND = {
+    State.REPORTED: ("✕", "fails, and the scheduler reports it"),
+    State.HIDDEN: ("(✕)", "fails, hidden behind an earlier failure"),
+    State.UNKNOWN: ("?", "cannot be known from this input"),
+    State.PASS: ("✓", "passes"),
+    State.OFF: ("off", "turned off in the scheduler's profile"),
+    State.NONE: ("–", "does not apply"),
+}
+
+
+class Cell(NamedTuple):
+    column: str
+    state: State
+    label: str = ""
+
+
+class Stage(NamedTuple):
+    """The nodes left after a column's rules."""
+
+    name: str
+    left: int
+    lost: int
+    share: float
+
+
+class Section(NamedTuple):
+    """One plugin's evidence for one node."""
+
+    plugin: Plugin
+    evidence: list[Evidence]
+
+
+@dataclass(frozen=True)
+class Row:
+    """Nodes with the same cells, nearest to fitting first."""
+
+    nodes: list[int]
+    names: list[str]
+    cells: list[Cell]
+
+    @property
+    def title(self) -> str:
+        return listed(self.names, 2 if len(self.names) > 3 else 3)
+
+    @property
+    def fits(self) -> bool:
+        return all(cell.state in (State.PASS, State.OFF, State.NONE) for cell in self.cells)
+
+
+def labels_on(result: Result, node: int) -> list[str]:
+    if result.halt:
+        return [result.halt.label]
+    return list(dict.fromkeys(each.label for each in result.refusals if each.nodes[node])) or ["excluded"]
+
+
+class Matrix:
+    def __init__(self, decision: Decision) -> None:
+        self.decision = decision
+        self._counting = decision.counting
+        self._reported = {result.plugin.name: decision.reported(result.plugin.name) for result in self._counting}
+        self._unknown = {result.plugin.name: result.unknown for result in self._counting}
+        used = {result.plugin.column for result in decision.results.values()}
+        columns = (plugin.column for plugin in decision.plugins.values() if plugin.points & FILTER_POINTS)
+        self.columns = [name for name in dict.fromkeys(columns) if name in used or name not in OCCASIONAL]
+
+    def _in(self, column: str) -> list[Result]:
+        return [result for result in self._counting if result.plugin.column == column]
+
+    def cell(self, node: int, column: str) -> Cell:
+        results = self._in(column)
+        if failed := [result for result in results if result.rejected[node]]:
+            reported = any(self._reported[result.plugin.name][node] for result in failed)
+            label = ", ".join(dict.fromkeys(label for result in failed for label in labels_on(result, node)))
+            return Cell(column, State.REPORTED if reported else State.HIDDEN, label)
+        if gaps := [gap for result in results for gap in result.gaps if gap.nodes[node]]:
+            return Cell(column, State.UNKNOWN, gaps[0].label)
+        if results:
+            return Cell(column, State.PASS)
+        off = any(result.plugin.column == column for result in self.decision.results.values())
+        return Cell(column, State.OFF if off else State.NONE)
+
+    def sections(self, node: int, column: str) -> list[Section]:
+        """The evidence behind a cell, the failing plugins first."""
+        results = sorted(self._in(column), key=lambda result: not result.rejected[node])
+        found = (Section(result.plugin, self.decision.evidence(result.plugin.name, node)) for result in results)
+        return [section for section in found if section.evidence]
+
+    @cached_property
+    def order(self) -> Ints:
+        """All nodes, nearest to fitting first: by the number of rules that fail, then by how badly."""
+        size = len(self.decision.nodes)
+        failures, doubts = np.zeros((2, size), np.int64)
+        distance = np.zeros(size)
+        for result in self._counting:
+            failures += result.rejected
+            doubts += self._unknown[result.plugin.name]
+            distance += result.plugin.distance() * result.rejected
+        return np.lexsort((distance, doubts, failures))
+
+    @cached_property
+    def _likeness(self) -> Ints:
+        """Equal for nodes with the same cells."""
+        masks = [self.decision.tried, *self._reported.values(), *self._unknown.values()]
+        masks += [result.rejected for result in self._counting]
+        masks += [refusal.nodes for result in self._counting for refusal in result.refusals]
+        packed = np.ascontiguousarray(np.packbits(np.array(masks), axis=0).T)
+        return np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+
+    def groups(self, among: Mask | None = None) -> list[list[int]]:
+        order = self.order if among is None else self.order[among[self.order]]
+        groups: dict[int, list[int]] = {}
+        for node, like in zip(order.tolist(), self._likeness[order].tolist() if len(order) else (), strict=True):
+            groups.setdefault(like, []).append(node)
+        return list(groups.values())
+
+    def row(self, nodes: list[int]) -> Row:
+        names = self.decision.nodes.names
+        return Row(nodes, [names[node] for node in nodes], [self.cell(nodes[0], column) for column in self.columns])
+
+    @cached_property
+    def funnel(self) -> list[Stage]:
+        """Only the columns that lose nodes."""
+        total = len(self.decision.nodes)
+        stages, left = [Stage("All nodes", total, 0, 1.0 if total else 0.0)], self.decision.nodes.every()
+        for column in self.columns:
+            for result in self._in(column):
+                left &= ~result.rejected
+            count = int(np.count_nonzero(left))
+            if count < stages[-1].left:
+                stages.append(Stage(column, count, stages[-1].left - count, count / total))
+        return stages
+
+
+def legend(rows: list[Row]) -> list[State]:
+    seen = {cell.state for row in rows for cell in row.cells}
+    return [state for state in State if state in seen]

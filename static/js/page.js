@@ -1,0 +1,33 @@
+// What every page needs beyond htmx: copy buttons, and saying so when the server does not answer.
+
+document.addEventListener("click", async (event) => {
+  const button = event.target.closest("[data-copy]");
+  if (!button) return;
+  try {
+    await navigator.clipboard.writeText(button.dataset.copy);
+    button.textContent = "Copied";
+  } catch {
+    // Browsers offer the clipboard only to localhost and HTTPS.
+    const source = button.parentElement.querySelector("input, code");
+    source.select ? source.select() : getSelection().selectAllChildren(source);
+    button.textContent = "Press Ctrl-C";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+});
+
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  const notice = document.getElementById("notice");
+  const status = detail.xhr.status;
+  if (status === 404) location.reload();
+  if (detail.successful) notice.hidden = true;
+  if (status >= 500) say("Unpend failed on that. The server’s log has the details.");
+});
+
+document.addEventListener("htmx:sendError", () => say("The server does not answer. Is Unpend still running?"));
+
+function say(text) {
+  Object.assign(document.getElementById("notice"), { textContent: text, hidden: false });
+}
+
+// An address that names a cell opens with that cell's evidence in view.
+document.getElementById("evidence")?.scrollIntoView({ block: "nearest" });

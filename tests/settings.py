@@ -1,0 +1,14 @@
+"""The project's settings, with data in a scratch folder and tasks run on the spot."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+os.environ["UNPEND_DATA_DIR"] = tempfile.mkdtemp(prefix="unpend-tests-")
+atexit.register(shutil.rmtree, os.environ["UNPEND_DATA_DIR"], ignore_errors=True)
+
+from webapp.settings import *  # noqa: F403
+
+CELERY_TASK_ALWAYS_EAGER = True
+CELERY_TASK_EAGER_PROPAGATES = True

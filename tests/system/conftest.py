@@ -1,0 +1,63 @@
+import os
+import re
+import subprocess
+import sys
+import time
+
+import httpx
+import pytest
+
+from tests.builders import ROOT
+
+
+def eventually(check, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return result
+
+
+class Server:
+    """A real `unpend serve` on a free port."""
+
+    def __init__(self, folder):
+        self.data, self.pause, self.log = folder / "data", folder / "pause", folder / "log"
+        self.process = None
+
+    def start(self, *arguments, command=(sys.executable, "-m", "tests.system.pausable"), cwd=ROOT):
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(("DJANGO_", "UNPEND_"))}
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                [*command, "serve", "--port=0", f"--data-dir={self.data}", *arguments],
+                stdout=subprocess.PIPE, stderr=log, text=True, cwd=cwd, env=environment | {"PAUSE": str(self.pause)},
+            )  # fmt: skip
+        announced = re.search(r"(http://[^/]+)(\S*)", self.process.stdout.readline())
+        assert announced, self.log.read_text()
+        self.url, self.opened = announced.groups()
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=30)
+        assert self.http.get("/healthz").status_code == 200
+        return self
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.communicate()
+
+    def upload(self, content):
+        return (
+            "/api/v1/snapshots/"
+            + self.http.post("/api/v1/snapshots", files={"file": ("cluster", content)}).json()["id"]
+        )
+
+    def wait(self, api, state):
+        eventually(lambda: self.http.get(api).json()["state"] == state)
+        return api
+
+
+@pytest.fixture
+def server(tmp_path):
+    server = Server(tmp_path)
+    yield server
+    server.kill()
+    assert "Traceback" not in (server.log.read_text() if server.log.exists() else "")

@@ -1,0 +1,112 @@
+"""The main job, in real Chromium."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.builders import DATA, incident
+from tests.conftest import program
+
+CLASSIC = "0/4 nodes: 4 MatchNodeSelector, 1 NodeUnschedulable"
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = program("chromium", "chromium-browser", "google-chrome", hint="install Chromium and put it on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def new_page(browser, server):
+    """Each page has a clean context. A script error or a breach of the Content-Security-Policy fails the test."""
+    server.start()
+    faults, contexts = [], []
+
+    def new_page(**options):
+        contexts.append(browser.new_context(base_url=server.url, **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        return page
+
+    yield new_page
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def upload(page, *paths):
+    page.goto("/")
+    page.get_by_label("Files").set_input_files(paths)
+    page.get_by_role("button", name="Explain").click()
+
+
+def test_upload_follow_open_and_share(server, new_page):
+    page = new_page()
+    # With polling cut off, only the socket can move the bar.
+    page.route("**/progress", lambda route: route.abort() if server.pause.exists() else route.continue_())
+    server.pause.touch()
+    with page.expect_websocket():
+        upload(page, incident("router-selector"))
+    expect(page.get_by_label("Progress")).to_have_attribute("value", "30")
+    page.get_by_label("Progress").evaluate("bar => bar.value = 0")
+    expect(page.get_by_label("Progress")).to_have_attribute("value", "30")
+    server.pause.unlink()
+    expect(page.get_by_text(CLASSIC)).to_be_visible()
+
+    page.get_by_role("link", name="shop/router-1-deploy").click()
+    cell = page.get_by_label("Selector on master-1")
+    page.wait_for_load_state()
+    cell.press("Enter")
+    expect(page.get_by_label("Evidence")).to_contain_text("region=infra")
+    expect(cell).to_be_focused()
+
+    page.get_by_role("button", name="Share").click()
+    page.get_by_role("button", name="Create link").click()
+    link = page.get_by_label("Link to shop/router-1-deploy").input_value()
+    colleague = new_page()
+    colleague.goto(link)
+    expect(colleague.get_by_text(CLASSIC)).to_be_visible()
+    expect(colleague.get_by_label("Evidence")).to_contain_text("Selector on master-1")
+    colleague.get_by_label("Cordon on master-1").click()
+    expect(colleague.get_by_label("Evidence")).to_contain_text("spec.unschedulable")
+
+    page.get_by_role("button", name="Revoke").click()
+    expect(page.get_by_role("button", name="Revoke")).to_have_count(0)
+    colleague.get_by_label("Selector on master-1").click()
+    expect(colleague.get_by_text("This link does not open anything")).to_be_visible()
+
+
+def test_yaml_arrives_without_the_socket(server, new_page):
+    page = new_page()
+    page.route_web_socket("**/ws/**", lambda socket: socket.close())
+    server.pause.touch()
+    upload(page, DATA / "inputs" / "get.yaml")
+    expect(page.get_by_label("Progress")).to_be_visible()
+    server.pause.unlink()
+    expect(page.get_by_text("0/3 nodes: 3 PodFitsResources, 2 PodToleratesNodeTaints")).to_be_visible()
+
+
+def test_an_empty_form_is_explained_and_keeps_what_was_typed(new_page):
+    page = new_page()
+    page.goto("/")
+    page.get_by_label("Name of the snapshot").fill("Friday")
+    page.get_by_role("button", name="Explain").click()
+    expect(page.get_by_text("Choose a file or paste some text first.")).to_be_visible()
+    expect(page.get_by_label("Name of the snapshot")).to_have_value("Friday")
+
+
+def test_pages_fit_a_phone(new_page):
+    page = new_page(viewport={"width": 360, "height": 700})
+    page.goto("/")
+    for name, arrived in (
+        ("The taint that", "Every rule"),
+        ("Resources on worker-3", "Short by"),
+        ("worker-3", "Pods on this node"),
+        ("The taint that", "Rename"),
+    ):
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name)).first.click()
+        expect(page.get_by_text(arrived).first).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -1,0 +1,108 @@
+import html
+import json
+import re
+from urllib.parse import urljoin
+
+import pytest
+
+from benchmarks import make_cluster
+from tests.builders import as_json, node, pod, taint
+from tests.conformance.compare import CASES, read_cases
+
+
+def crawl(client, start, most=400):
+    """Each page that can be reached from this one, by its address."""
+    pages, queue = {}, [start]
+    while queue and len(pages) < most:
+        if (url := queue.pop(0)) not in pages:
+            response = client.get(url)
+            assert response.status_code == 200, url
+            pages[url] = response.text
+            links = (
+                urljoin(url, html.unescape(href)).partition("#")[0]
+                for href in re.findall(r'<a [^>]*href="([^"]*)"', response.text)
+            )
+            queue += [link for link in links if link.startswith(start)]
+    return pages
+
+
+def created(minute):
+    return {"creationTimestamp": f"2026-01-01T00:{minute:02}:00Z"}
+
+
+def test_pending_pods_by_cause_and_workload_longest_wait_first(client, upload):
+    owner = {"ownerReferences": [{"kind": "ReplicaSet", "name": "api-abc", "controller": True}]}
+    replicas = [
+        pod(f"api-{n}", labels={"pod-template-hash": "abc"}, requests={"cpu": "9"}, meta=owner | created(30))
+        for n in range(3)
+    ]
+    page, _ = upload(
+        as_json(node("a"), *replicas, pod("older", namespace="ops", nodeSelector={"k": "v"}, meta=created(5)))
+    )
+    text = client.get(page).text
+    assert text.index("ops/older") < text.index("3 pods of Deployment/api")
+    assert "ops/older" not in client.get(page, {"namespace": "default"}).text
+    assert "default/api-0" not in client.get(page, {"q": "OPS/old"}).text
+    assert "default/api-2" in client.get(page, {"workload": "Deployment/api"}).text
+
+
+def test_search_finds_running_pods(client, snapshot):
+    assert "shop/filler-1" in client.get(snapshot[0], {"q": "filler"}).text
+
+
+def test_a_cell_has_an_address_and_a_fragment(client, snapshot):
+    url = f"{snapshot[0]}pods/shop/checkout-1?node=worker-2&rule=Taints"
+    whole, part = client.get(url).text, client.get(url, headers={"HX-Request": "true", "HX-Target": "matrix"}).text
+    assert "a toleration for dedicated=batch:NoSchedule" in part
+    assert part.strip() in whole
+    assert "<html" not in part
+
+
+def test_the_node_page_says_whom_it_turns_away(client, snapshot):
+    text = client.get(f"{snapshot[0]}nodes/worker-3").text
+    assert "Resources: memory" in text
+    assert "shop/filler-1" in text
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["page=x", "page=99&nodes=-1", "node=absent&rule=Taints", "node=worker-1&rule=x", "q=%00%25", "zone=x", "find=zzz"],
+)
+@pytest.mark.parametrize("path", ["", "pods/shop/checkout-1", "nodes/worker-1"])
+def test_odd_queries_still_give_the_page(client, snapshot, path, query):
+    assert client.get(f"{snapshot[0]}{path}?{query}").status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("objects", "words"),
+    [([node("a")], "holds no pods"), ([pod()], "holds no nodes"), ([node("a"), pod(on="a")], "No pod is waiting")],
+)
+def test_snapshots_with_little_in_them(client, upload, objects, words):
+    page, _ = upload(as_json(*objects))
+    assert words in crawl(client, page)[page]
+
+
+def test_html_in_any_text_stays_text(client, upload):
+    evil = "\"'><script>alert(1)</script>\n?#%"
+    recorded = {"conditions": [{"type": "PodScheduled", "status": "False", "message": evil}]}
+    objects = [
+        node(evil, {"pool": evil, evil: evil}, taints=[taint(evil, evil)]),
+        pod(evil, namespace=evil, nodeSelector={"pool": "x" + evil}, status=recorded),
+    ]
+    pages = crawl(client, upload(as_json(*objects), name="<script>.json")[0])
+    assert len(pages) > 5
+    assert all("<script>" not in text and "&lt;script&gt;" in text for text in pages.values())
+
+
+@pytest.mark.parametrize("cases", ["1.34", "1.34-devices"])
+def test_every_link_of_a_varied_cluster_opens(client, upload, cases):
+    page, _ = upload(json.dumps(read_cases(CASES / f"{cases}.jsonl.gz")[1]["snapshot"]).encode())
+    assert sum('id="evidence"' in text for text in crawl(client, page, 250).values()) > 50
+
+
+def test_many_nodes_read_like_few(client, upload):
+    page, _ = upload(as_json(*make_cluster.objects(60, 20, 1)))
+    pages = crawl(client, page, 80)
+    assert pages[page].count('<a class="tile') == 60
+    assert 0 < max(text.count('<tr class="nodes">') for text in pages.values()) <= 12
+    assert not any("s3cret-canary" in text for text in pages.values())

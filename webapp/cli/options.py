@@ -1,0 +1,81 @@
+"""Options that several commands share, and the cluster that they describe."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scheduling.errors import InputError
+
+if TYPE_CHECKING:
+    from scheduling.engine.scheduler import Scheduler
+    from scheduling.sources.reader import Source
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+Files = Annotated[
+    list[str],
+    typer.Argument(metavar="FILE...", help="Output of kubectl get, or - for standard input. All are one cluster."),
+]
+Output = Annotated[Format, typer.Option("--output", "-o", help="Text for people, JSON for scripts.")]
+KubernetesVersion = Annotated[
+    str | None, typer.Option(metavar="1.X[.Y]", help="Whose rules to apply. By default the input's own version.")
+]
+
+
+def sources(files: list[str]) -> list[Source]:
+    from scheduling.sources.reader import Source
+
+    piped = Source("standard input", lambda: sys.stdin.buffer)
+    return [piped if name == "-" else Source.at(Path(name)) for name in dict.fromkeys(files)]
+
+
+@contextmanager
+def _native_errors_hushed() -> Iterator[None]:
+    """rapidyaml writes a C++ trace to standard error before it raises. The reader words the fault itself."""
+    kept = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
+def load(files: list[str], kubernetes_version: str | None) -> Scheduler:
+    # A command ends before its garbage matters, and collections over a large cluster cost more than deciding it.
+    gc.disable()
+    from scheduling.engine.scheduler import Scheduler
+    from scheduling.sources.reader import read
+    from scheduling.versions import Version
+
+    version = Version.parse(kubernetes_version) if kubernetes_version else None
+    if kubernetes_version and version is None:
+        raise InputError(f"--kubernetes-version takes a version such as 1.32 or 1.34.3, not {kubernetes_version}.")
+    with _native_errors_hushed():
+        inventory = read(sources(files))
+    scheduler = Scheduler(inventory, version)
+    gc.freeze()
+    gc.enable()
+    return scheduler
+
+
+def print_json(result: object) -> None:
+    """As ASCII, so that no byte of it means anything to a terminal."""
+    import msgspec
+
+    print(msgspec.json.format(json.dumps(result), indent=2))

@@ -1,0 +1,1 @@
+"""The Cluster, Pod and Node pages."""

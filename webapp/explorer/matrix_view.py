@@ -1,0 +1,62 @@
+"""The part of a pod's matrix that the address asks for: which rows, and which cell is open."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduling.report.matrix import Matrix, Row, Section, State, legend
+
+FEW_ROWS, MANY_ROWS = 12, 100
+MOST_CHOICES = 12
+
+
+class OpenCell(NamedTuple):
+    node: str
+    column: str
+    state: State
+    sections: list[Section]
+    choices: list[str]
+    more: int
+
+
+class MatrixView:
+    def __init__(self, matrix: Matrix, query: Mapping[str, str]) -> None:
+        self._matrix, self._nodes = matrix, matrix.decision.nodes
+        self.columns = matrix.columns
+        self.search = query.get("find", "").strip()
+        self.expanded = "all" in query
+        self._node = self._nodes.number.get(query.get("node", ""))
+        self._column = query.get("rule", "")
+
+    @cached_property
+    def _groups(self) -> list[list[int]]:
+        wanted = self.search.lower()
+        return self._matrix.groups(
+            np.array([wanted in name.lower() for name in self._nodes.names], bool) if wanted else None
+        )
+
+    @cached_property
+    def rows(self) -> list[tuple[Row, OpenCell | None]]:
+        most = MANY_ROWS if self.expanded else FEW_ROWS
+        shown = self._groups[:most] + [nodes for nodes in self._groups[most:] if self._node in nodes]
+        return [(row, self._open(row)) for row in map(self._matrix.row, shown)]
+
+    def _open(self, row: Row) -> OpenCell | None:
+        if self._node is None or self._node not in row.nodes or self._column not in self.columns:
+            return None
+        name, state = self._nodes.names[self._node], self._matrix.cell(self._node, self._column).state
+        choices = list(dict.fromkeys([*row.names[:MOST_CHOICES], name]))
+        sections = self._matrix.sections(self._node, self._column)
+        return OpenCell(name, self._column, state, sections, choices, len(row.names) - len(choices))
+
+    @property
+    def rows_left_out(self) -> int:
+        return len(self._groups) - len(self.rows)
+
+    @property
+    def legend(self) -> list[State]:
+        return legend([row for row, _ in self.rows])

@@ -1,0 +1,83 @@
+"""A cluster's pending pods by cause and workload, longest wait first."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from django.core.paginator import Page, Paginator
+from django.db.models import Count, F, Min, Q, QuerySet, TextField, Value
+from django.db.models.functions import Coalesce, Concat, NullIf
+
+from webapp.snapshots.models import Pod, Snapshot
+
+CAUSES_PER_PAGE = 15
+FEW_WORKLOADS, MANY_WORKLOADS = 3, 50
+MOST_OTHERS = 20
+LONGEST_FIRST = F("first_since").asc(nulls_last=True)
+
+
+class Cause(NamedTuple):
+    verdict: str
+    text: str
+    pods: int
+    workloads: Page[dict[str, Any]]
+
+
+class PendingList:
+    def __init__(self, snapshot: Snapshot, query: Mapping[str, str]) -> None:
+        self._snapshot, self._page = snapshot, query.get("page")
+        self.search, self.namespace = query.get("q", "").strip(), query.get("namespace", "")
+        self.cause, self.workload = query.get("cause", ""), query.get("workload", "")
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.search or self.namespace or self.cause or self.workload)
+
+    def _matching(self, pending: bool) -> QuerySet[Pod]:
+        pods = self._snapshot.pods.filter(pending=pending)
+        exact = {"namespace": self.namespace, "cause": self.cause, "workload": self.workload}
+        pods = pods.filter(**{field: value for field, value in exact.items() if value})
+        pods = pods.alias(full=Concat("namespace", Value("/"), "name", output_field=TextField()))
+        for word in self.search.split()[:8]:
+            word = word[:300]
+            pods = pods.filter(Q(full__icontains=word) | Q(workload__icontains=word) | Q(cause__icontains=word))
+        return pods
+
+    @property
+    def namespaces(self) -> list[str]:
+        return list(
+            self._snapshot.pods.filter(pending=True)
+            .order_by("namespace")
+            .values_list("namespace", flat=True)
+            .distinct()
+        )
+
+    @cached_property
+    def page(self) -> Page[Any]:
+        causes = self._matching(True).values("verdict", "cause").annotate(pods=Count("id"), first_since=Min("since"))
+        ordered = causes.order_by(LONGEST_FIRST, "-pods", "cause")
+        return Paginator(ordered, CAUSES_PER_PAGE).get_page(None if self.cause else self._page)
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        return [Cause(each["verdict"], each["cause"], each["pods"], self._workloads(each)) for each in self.page]
+
+    def _workloads(self, cause: Mapping[str, Any]) -> Page[Any]:
+        """A bare pod is a workload of its own, and so is each pod once one workload has been chosen."""
+        pods = self._matching(True).filter(verdict=cause["verdict"], cause=cause["cause"])
+        unit = F("name") if self.workload else Coalesce(NullIf("workload", Value("")), "name", output_field=TextField())
+        workloads = pods.annotate(unit=unit).values("namespace", "workload", "unit", "classic")
+        counted = workloads.annotate(pods=Count("id"), first_since=Min("since"), first_name=Min("name"))
+        paginator = Paginator(
+            counted.order_by(LONGEST_FIRST, "namespace", "unit"),
+            MANY_WORKLOADS if self.cause else FEW_WORKLOADS,
+            orphans=1,
+        )
+        return paginator.get_page(self._page if self.cause else None)
+
+    @cached_property
+    def others(self) -> list[Pod]:
+        """Pods that match the search but are not pending."""
+        return list(self._matching(False).order_by("id")[:MOST_OTHERS]) if self.search and not self.cause else []

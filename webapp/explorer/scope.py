@@ -1,0 +1,86 @@
+"""What a visitor may see of a snapshot, and under which addresses. Every page of a cluster goes through here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from urllib.parse import quote
+from uuid import UUID
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from scheduling.engine.scheduler import Scheduler
+from scheduling.objects.pod import Pod
+from webapp.sharing.models import Link
+from webapp.snapshots import opened
+from webapp.snapshots.models import Snapshot
+
+View = Callable[..., HttpResponse]
+
+
+@dataclass(frozen=True)
+class Scope:
+    snapshot: Snapshot
+    link: Link | None = None
+
+    @property
+    def only_pod(self) -> str:
+        return self.link.pod if self.link else ""
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        return opened.scheduler(self.snapshot.id)
+
+    def pod(self, key: str) -> Pod:
+        if (pod := self.scheduler.inventory.of(Pod).get(key)) is None:
+            raise Http404(f"The snapshot has no pod {key}.")
+        return pod
+
+    @cached_property
+    def url(self) -> str:
+        return reverse("shared:cluster", args=[self.link.token]) if self.link else self.snapshot.get_absolute_url()
+
+    # These two are joined by hand because a page may hold a thousand, and `reverse` is slow.
+    def pod_url(self, key: str) -> str:
+        """Empty where the visitor may not go."""
+        if self.only_pod:
+            return self.url if key == self.only_pod else ""
+        return f"{self.url}pods/{quote(key)}"
+
+    def node_url(self, name: str) -> str:
+        return "" if self.only_pod else f"{self.url}nodes/{quote(name)}"
+
+
+def is_htmx(request: HttpRequest) -> bool:
+    return bool(getattr(request, "htmx", False))
+
+
+def page_or_part(request: HttpRequest, page: str, parts: dict[str, str]) -> str:
+    """The template to render: the part that htmx is about to swap, or else the whole page."""
+    return parts.get(request.headers.get("HX-Target", ""), page)
+
+
+def scoped(view: View) -> View:
+    """Calls the view with the Scope of the address. A pod's link has one address, which is that pod's page."""
+
+    @require_safe
+    @wraps(view)
+    def resolve(request: HttpRequest, snapshot_id: UUID | None = None, token: str = "", **kwargs: str) -> HttpResponse:
+        if snapshot_id:
+            snapshot = get_object_or_404(Snapshot, id=snapshot_id)
+            if not snapshot.is_ready:
+                return render(request, "snapshots/waiting.html", {"snapshot": snapshot})
+            return view(request, Scope(snapshot), **kwargs)
+        link = Link.objects.live().select_related("snapshot").filter(token=token).first()
+        if link is None or (link.pod and request.path != Scope(link.snapshot, link).url):
+            response = render(request, "sharing/gone.html", status=404)
+        else:
+            response = view(request, Scope(link.snapshot, link), **kwargs)
+        response.headers["Referrer-Policy"] = "no-referrer"
+        return response
+
+    return resolve

@@ -1,0 +1,59 @@
+"""The Cluster, Pod and Node pages. Their filters and selection are all in the query string."""
+
+from __future__ import annotations
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from scheduling.report.explanation import Explanation
+from webapp.explorer.matrix_view import MatrixView
+from webapp.explorer.node_map import NodeMap
+from webapp.explorer.node_view import NodeView
+from webapp.explorer.pending import PendingList
+from webapp.explorer.scope import Scope, page_or_part, scoped
+from webapp.sharing.models import DEFAULT_HOURS, LIFETIMES
+from webapp.snapshots.rows import storable
+
+MOST_EVENTS = 20
+
+
+def _render(request: HttpRequest, template: str, scope: Scope, **context: object) -> HttpResponse:
+    common = {"scope": scope, "snapshot": scope.snapshot, "lifetimes": LIFETIMES, "default_hours": DEFAULT_HOURS}
+    return render(request, template, common | context)
+
+
+def _query(request: HttpRequest) -> dict[str, str]:
+    return {name: storable(request.GET.get(name, "")) for name in request.GET}
+
+
+def _events(scope: Scope, kind: str, key: str) -> object:
+    return scope.snapshot.events.filter(kind=kind, subject=storable(key)).order_by("-id")[:MOST_EVENTS]
+
+
+def _pod_page(request: HttpRequest, scope: Scope, key: str) -> HttpResponse:
+    explanation = Explanation(scope.scheduler, scope.pod(key))
+    template = page_or_part(request, "explorer/pod.html", {"matrix": "explorer/_matrix.html"})
+    matrix = MatrixView(explanation.matrix, _query(request))
+    return _render(request, template, scope, it=explanation, matrix=matrix, events=_events(scope, "Pod", key))
+
+
+@scoped
+def front(request: HttpRequest, scope: Scope) -> HttpResponse:
+    if scope.only_pod:
+        return _pod_page(request, scope, scope.only_pod)
+    query = _query(request)
+    template = page_or_part(request, "explorer/cluster.html", {"results": "explorer/_results.html"})
+    return _render(request, template, scope, pending=PendingList(scope.snapshot, query), map=NodeMap(scope, query))
+
+
+@scoped
+def pod(request: HttpRequest, scope: Scope, key: str) -> HttpResponse:
+    return _pod_page(request, scope, key)
+
+
+@scoped
+def node(request: HttpRequest, scope: Scope, name: str) -> HttpResponse:
+    if (number := scope.scheduler.cluster.nodes.number.get(name)) is None:
+        raise Http404(f"The snapshot has no node {name}.")
+    view = NodeView(scope.scheduler, number, request.GET.get("page"))
+    return _render(request, "explorer/node.html", scope, node=view, events=_events(scope, "Node", name))

@@ -1,0 +1,25 @@
+"""Tells open pages that something has changed. What changed is in the database, so a lost message costs nothing."""
+
+from __future__ import annotations
+
+import asyncio
+
+from asgiref.sync import async_to_sync
+from channels.layers import InMemoryChannelLayer, get_channel_layer
+
+_server_loop: asyncio.AbstractEventLoop | None = None
+
+
+def note_server_loop() -> None:
+    global _server_loop
+    _server_loop = asyncio.get_running_loop()
+
+
+def changed(group: str) -> None:
+    layer = get_channel_layer()
+    assert layer is not None
+    if not isinstance(layer, InMemoryChannelLayer):
+        async_to_sync(layer.group_send)(group, {"type": "changed"})
+    elif _server_loop and _server_loop.is_running():
+        # This layer is not thread-safe, and wakes its readers only from their own loop.
+        asyncio.run_coroutine_threadsafe(layer.group_send(group, {"type": "changed"}), _server_loop)

@@ -1,0 +1,1 @@
+"""Read-only links to a pod or a whole snapshot."""

@@ -1,0 +1,53 @@
+"""A share link."""
+
+from __future__ import annotations
+
+import secrets
+from datetime import timedelta
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from webapp.snapshots.models import Snapshot
+
+LIFETIMES = {1: "1 hour", 24: "1 day", 7 * 24: "7 days", 30 * 24: "30 days"}
+DEFAULT_HOURS = 7 * 24
+MOST_HOURS = 365 * 24
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(24)
+
+
+class LinkQuerySet(models.QuerySet["Link"]):
+    def live(self) -> LinkQuerySet:
+        return self.filter(expires__gt=timezone.now())
+
+
+class Link(models.Model):
+    """Revoking a link deletes it."""
+
+    token = models.CharField(max_length=64, unique=True, default=new_token)
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="links")
+    pod = models.TextField(blank=True, help_text="NS/NAME of the only pod that it opens, or empty for all pages.")
+    view = models.TextField(blank=True, help_text="The path and query that the sender was looking at.")
+    created = models.DateTimeField(auto_now_add=True)
+    expires = models.DateTimeField()
+
+    objects = LinkQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("-created",)
+
+    def __str__(self) -> str:
+        return self.pod or "The whole snapshot"
+
+    def get_absolute_url(self) -> str:
+        return reverse("shared:cluster", args=[self.token]) + self.view
+
+    @classmethod
+    def issue(cls, snapshot: Snapshot, pod: str, hours: float, view: str = "") -> Link:
+        return cls.objects.create(
+            snapshot=snapshot, pod=pod, view=view, expires=timezone.now() + timedelta(hours=hours)
+        )

@@ -1,0 +1,55 @@
+"""A snapshot's files in Django's storage: the raw upload until it is read, and the records from then on."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import partial
+from typing import Any, BinaryIO
+from uuid import UUID
+
+from django.core.files.base import ContentFile, File
+from django.core.files.storage import default_storage
+
+from scheduling.objects.inventory import Inventory
+from scheduling.sources import stored
+from scheduling.sources.reader import Source
+from webapp.snapshots.models import Snapshot
+
+UPLOADS, RECORDS = "uploads", "records"
+
+
+def save_upload(snapshot_id: UUID, number: int, file: BinaryIO) -> None:
+    """Under a number. The user's name for the file is only ever shown."""
+    default_storage.save(f"{UPLOADS}/{snapshot_id}.{number}", file if isinstance(file, File) else File(file))
+
+
+def uploads(snapshot: Snapshot) -> list[Source]:
+    opener: Any = default_storage.open
+    return [Source(name, partial(opener, f"{UPLOADS}/{snapshot.id}.{n}")) for n, name in enumerate(snapshot.file_names)]
+
+
+def save_records(snapshot_id: UUID, inventory: Inventory) -> None:
+    erase(RECORDS, snapshot_id)
+    default_storage.save(f"{RECORDS}/{snapshot_id}", ContentFile(stored.dump(inventory)))
+
+
+def load_records(snapshot_id: UUID) -> Inventory:
+    with default_storage.open(f"{RECORDS}/{snapshot_id}") as file:
+        return stored.load(file.read())
+
+
+def _names(folder: str) -> list[str]:
+    with suppress(FileNotFoundError):
+        return default_storage.listdir(folder)[1]
+    return []
+
+
+def owners(folder: str) -> set[str]:
+    """The ids of the snapshots that have files in the folder."""
+    return {name.partition(".")[0] for name in _names(folder)}
+
+
+def erase(folder: str, snapshot_id: UUID | str) -> None:
+    for name in _names(folder):
+        if name.partition(".")[0] == str(snapshot_id):
+            default_storage.delete(f"{folder}/{name}")

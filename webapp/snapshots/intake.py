@@ -1,0 +1,55 @@
+"""A snapshot's beginning and end."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from django.core.files.uploadedfile import UploadedFile
+from django.utils.text import Truncator
+
+from scheduling.errors import InputError
+from scheduling.sources.reader import Source
+from scheduling.wording import listed
+from webapp import push, worker
+from webapp.snapshots import files, opened, tasks
+from webapp.snapshots.models import NAME_LENGTH, Snapshot
+
+
+def uploaded(file: UploadedFile) -> Source:
+    content: Any = file
+    return Source(file.name or "the upload", lambda: content)
+
+
+def tidy_name(name: str) -> str:
+    return Truncator(" ".join(name.replace("\0", " ").split())).chars(NAME_LENGTH)[:NAME_LENGTH]
+
+
+def accept(sources: Sequence[Source], name: str = "", sample: str = "") -> Snapshot:
+    """Puts the files by for the worker, unread."""
+    names = [source.name for source in sources]
+    default = listed([PurePath(each).name for each in names], 2)
+    snapshot = Snapshot(name=tidy_name(name) or tidy_name(default), sample=sample, file_names=names)
+    for number, source in enumerate(sources):
+        try:
+            with source.open() as file:
+                files.save_upload(snapshot.id, number, file)
+        except OSError as error:
+            files.erase(files.UPLOADS, snapshot.id)
+            raise InputError(f"Cannot take {source.name}: {error.strerror or error}.") from None
+    snapshot.save()
+    worker.enqueue(tasks.ingest, str(snapshot.id))
+    return snapshot
+
+
+def discard(snapshot: Snapshot) -> None:
+    """With its rows, links and files."""
+    snapshot_id: UUID = snapshot.id
+    group = snapshot.group
+    snapshot.delete()
+    files.erase(files.UPLOADS, snapshot_id)
+    files.erase(files.RECORDS, snapshot_id)
+    opened.forget(snapshot_id)
+    push.changed(group)

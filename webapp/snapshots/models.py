@@ -1,0 +1,121 @@
+"""A snapshot, and the rows that mirror it for listing and search. The engine reads its stored records instead."""
+
+from __future__ import annotations
+
+import uuid
+from typing import ClassVar
+
+from django.db import models
+from django.urls import reverse
+
+NAME_LENGTH = 120
+
+
+class Snapshot(models.Model):
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        READY = "ready"
+        FAILED = "failed"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    name = models.CharField(max_length=NAME_LENGTH)
+    sample = models.CharField(max_length=60, blank=True)
+    created = models.DateTimeField(auto_now_add=True, db_index=True)
+    file_names = models.JSONField(default=list)
+
+    # The broker forgets on a restart, so this row is the job.
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    step = models.CharField(max_length=60, default="Waiting for the worker")
+    percent = models.PositiveSmallIntegerField(default=0)
+    error = models.TextField(blank=True)
+    is_stored = models.BooleanField(default=False, help_text="Its records are written, and the upload is not needed.")
+    is_mirrored = models.BooleanField(default=False, help_text="Bound pods have rows too. Those come after `ready`.")
+
+    taken = models.DateTimeField(null=True, help_text="The newest time in the input.")
+    kubernetes = models.CharField(max_length=20, blank=True)
+    warnings = models.JSONField(default=list)
+    node_count = models.PositiveIntegerField(default=0)
+    pod_count = models.PositiveIntegerField(default=0)
+    pending_count = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ("-created",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("own:cluster", args=[self.id])
+
+    @property
+    def is_ready(self) -> bool:
+        return self.state == self.State.READY
+
+    @property
+    def is_settled(self) -> bool:
+        return self.state in (self.State.READY, self.State.FAILED)
+
+    @property
+    def group(self) -> str:
+        """On the channel layer."""
+        return f"snapshot.{self.id}"
+
+
+class Node(models.Model):
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="nodes")
+    name = models.TextField()
+    zone = models.TextField(blank=True)
+    pool = models.TextField(blank=True)
+    cordoned = models.BooleanField()
+    taints = models.TextField(blank=True, help_text="Those that forbid scheduling.")
+    troubles = models.TextField(blank=True)
+    cpu_allocatable = models.BigIntegerField()
+    cpu_requested = models.BigIntegerField()
+    memory_allocatable = models.BigIntegerField()
+    memory_requested = models.BigIntegerField()
+    pod_count = models.PositiveIntegerField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Pod(models.Model):
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="pods", db_index=False)
+    namespace = models.TextField()
+    name = models.TextField()
+    node_name = models.TextField(blank=True)
+    phase = models.TextField(blank=True)
+    workload = models.TextField(blank=True)
+    pending = models.BooleanField(default=False)
+    since = models.DateTimeField(null=True)
+    verdict = models.CharField(max_length=20, blank=True)
+    cause = models.TextField(blank=True)
+    classic = models.TextField(blank=True)
+
+    class Meta:
+        indexes: ClassVar = [models.Index(fields=["snapshot", "pending"])]
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Event(models.Model):
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="events", db_index=False)
+    kind = models.CharField(max_length=20)
+    subject = models.CharField(max_length=320)
+    reason = models.TextField()
+    message = models.TextField(blank=True)
+    times = models.IntegerField()
+    time = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes: ClassVar = [models.Index(fields=["snapshot", "kind", "subject"])]
+
+    def __str__(self) -> str:
+        return f"{self.reason} {self.subject}"

@@ -1,0 +1,35 @@
+"""Picks up what a stopped server left unfinished."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from django.conf import settings
+
+from webapp import worker
+from webapp.snapshots import files, tasks
+from webapp.snapshots.models import Snapshot
+
+# An input that kills the server, by exhausting its memory say, must not do so at every start.
+MOST_ATTEMPTS = 2
+
+
+def recover() -> None:
+    """Call it before serving, and only while no other process works on this data."""
+    unfinished = Snapshot.objects.filter(state__in=[Snapshot.State.QUEUED, Snapshot.State.RUNNING])
+    for snapshot in unfinished.filter(attempts__gte=MOST_ATTEMPTS):
+        tasks.fail(snapshot, f"The server stopped twice while it was reading {snapshot.name}. Upload it again.")
+    _erase_leftovers(files.UPLOADS, {str(each.id) for each in unfinished.filter(is_stored=False)})
+    _erase_leftovers(files.RECORDS, {str(each.id) for each in Snapshot.objects.filter(is_stored=True)})
+    for path in Path(settings.FILE_UPLOAD_TEMP_DIR).iterdir():
+        path.unlink()
+    unfinished.update(state=Snapshot.State.QUEUED)
+    for snapshot in unfinished.order_by("created"):
+        worker.enqueue(tasks.ingest, str(snapshot.id))
+    for snapshot in Snapshot.objects.filter(state=Snapshot.State.READY, is_mirrored=False):
+        worker.enqueue(tasks.mirror_pods, str(snapshot.id))
+
+
+def _erase_leftovers(folder: str, needed: set[str]) -> None:
+    for snapshot_id in files.owners(folder) - needed:
+        files.erase(folder, snapshot_id)

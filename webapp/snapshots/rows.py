@@ -1,0 +1,70 @@
+"""Records as the rows that mirror them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from scheduling.engine.decision import Verdict
+from scheduling.index.cluster import Cluster
+from scheduling.objects import node, pod
+from scheduling.objects.inventory import Inventory
+from scheduling.report.explanation import Explanation
+from webapp.snapshots.models import Event, Node, Pod, Snapshot
+
+
+def storable(text: str) -> str:
+    """PostgreSQL holds any text but NUL."""
+    return text.replace("\0", "\ufffd")
+
+
+def nodes(snapshot: Snapshot, cluster: Cluster) -> Iterator[Node]:
+    for number, record in enumerate(cluster.nodes.records):
+        yield Node(
+            snapshot=snapshot,
+            name=storable(record.name),
+            zone=storable(record.zone),
+            pool=storable(record.pool),
+            cordoned=record.spec.unschedulable,
+            taints=storable(
+                ", ".join(str(each) for each in record.spec.taints if each.forbids and each.key != node.CORDON.key)
+            ),
+            troubles=", ".join(record.troubles),
+            cpu_allocatable=int(cluster.nodes.allocatable("cpu")[number]),
+            cpu_requested=int(cluster.requested("cpu")[number]),
+            memory_allocatable=int(cluster.nodes.allocatable("memory")[number]),
+            memory_requested=int(cluster.requested("memory")[number]),
+            pod_count=int(cluster.requested("pods")[number]),
+        )
+
+
+def plain_pod(snapshot: Snapshot, record: pod.Pod) -> Pod:
+    return Pod(
+        snapshot=snapshot,
+        namespace=storable(record.namespace),
+        name=storable(record.name),
+        node_name=storable(record.spec.node_name),
+        phase=storable(record.status.phase),
+        workload=storable(record.workload),
+        since=record.waiting_since,
+    )
+
+
+def pending_pod(snapshot: Snapshot, explanation: Explanation) -> Pod:
+    row = plain_pod(snapshot, explanation.pod)
+    row.pending, row.verdict, row.cause = True, explanation.verdict, storable(explanation.cause)
+    row.classic = "" if explanation.verdict is Verdict.FITS else explanation.decision.classic
+    return row
+
+
+def events(snapshot: Snapshot, inventory: Inventory) -> Iterator[Event]:
+    for record in (*inventory.of(node.Node).values(), *inventory.of(pod.Pod).values()):
+        for event in inventory.events_of(record):
+            yield Event(
+                snapshot=snapshot,
+                kind=record.kind,
+                subject=storable(record.key)[:320],
+                reason=event.reason,
+                message=storable(event.text),
+                times=event.times,
+                time=event.time,
+            )

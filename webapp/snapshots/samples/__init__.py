@@ -1,0 +1,51 @@
+"""Small clusters to try Unpend on, each modelled on a public bug report."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from scheduling.sources.reader import Source
+
+
+class Sample(NamedTuple):
+    name: str
+    title: str
+    story: str
+    pod: str
+
+    @property
+    def source(self) -> Source:
+        path = Path(__file__).with_name(f"{self.name}.json")
+        return Source.at(path)._replace(name=path.name)
+
+
+SAMPLES = {
+    sample.name: sample
+    for sample in (
+        Sample(
+            "router-selector",
+            "The router that no node selects",
+            "An installer asks for region=infra. All the cluster says is “4 MatchNodeSelector”.",
+            "shop/router-1-deploy",
+        ),
+        Sample(
+            "taint-hides-memory",
+            "The taint that is not the problem",
+            "The message blames a taint on two nodes. Tolerating it would change nothing.",
+            "shop/checkout-1",
+        ),
+        Sample(
+            "rollout-deadlock",
+            "The rollout that blocks itself",
+            "The new pod is repelled by the very pods that it is meant to replace.",
+            "shop/checkout-new-1",
+        ),
+        Sample(
+            "critical-pod",
+            "DNS on a full cluster",
+            "Every CPU is reserved and a critical add-on must run. Who has to go?",
+            "kube-system/kube-dns-1",
+        ),
+    )
+}

@@ -1,0 +1,91 @@
+"""The home page, and what can be done to a snapshot as a whole."""
+
+from __future__ import annotations
+
+import io
+from uuid import UUID
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
+from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
+
+from scheduling.errors import InputError
+from scheduling.objects.kinds import SNAPSHOT_COMMAND
+from scheduling.sources.reader import Source
+from webapp.explorer.scope import Scope, is_htmx
+from webapp.snapshots import intake
+from webapp.snapshots.models import Snapshot
+from webapp.snapshots.samples import SAMPLES
+
+
+def _home(request: HttpRequest, status: int = 200, **extra: str) -> HttpResponse:
+    snapshots = Paginator(Snapshot.objects.all(), 10).get_page(request.GET.get("page"))
+    context = {"snapshots": snapshots, "samples": SAMPLES.values(), "command": SNAPSHOT_COMMAND}
+    return render(request, "snapshots/home.html", context | extra, status=status)
+
+
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    return _home(request)
+
+
+def _submitted(request: HttpRequest) -> list[Source]:
+    try:
+        sources, text = [intake.uploaded(file) for file in request.FILES.getlist("file")], request.POST.get("text", "")
+    except RequestDataTooBig:
+        raise InputError(
+            f"Pasted text can be up to {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MB. Upload it as a file."
+        ) from None
+    except TooManyFilesSent:
+        raise InputError(f"An upload can have up to {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files.") from None
+    if text.strip():
+        sources.append(Source("pasted text", lambda: io.BytesIO(text.encode())))
+    if not sources:
+        raise InputError("Choose a file or paste some text first.")
+    return sources
+
+
+@require_POST
+def upload(request: HttpRequest) -> HttpResponse:
+    try:
+        url = intake.accept(_submitted(request), request.POST.get("name", "")).get_absolute_url()
+    except InputError as error:
+        return (
+            HttpResponse(str(error), "text/plain", 400) if is_htmx(request) else _home(request, 400, error=str(error))
+        )
+    return HttpResponseClientRedirect(url) if is_htmx(request) else redirect(url)
+
+
+@require_POST
+def open_sample(request: HttpRequest, name: str) -> HttpResponse:
+    if (sample := SAMPLES.get(name)) is None:
+        raise Http404
+    earlier = Snapshot.objects.filter(sample=name).exclude(state=Snapshot.State.FAILED).first()
+    return redirect(Scope(earlier or intake.accept([sample.source], sample.title, name)).pod_url(sample.pod))
+
+
+@require_safe
+def progress(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
+    """Polled beside the socket, so that the page is right without it."""
+    snapshot = Snapshot.objects.filter(id=snapshot_id).first()
+    if snapshot is None or snapshot.is_settled:
+        return HttpResponseClientRefresh()
+    return render(request, "snapshots/_progress.html", {"snapshot": snapshot})
+
+
+@require_POST
+def rename(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
+    snapshot = get_object_or_404(Snapshot, id=snapshot_id)
+    snapshot.name = intake.tidy_name(request.POST.get("name", "")) or snapshot.name
+    snapshot.save(update_fields=["name"])
+    return redirect(snapshot)
+
+
+@require_POST
+def delete(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
+    intake.discard(get_object_or_404(Snapshot, id=snapshot_id))
+    return redirect("home")
