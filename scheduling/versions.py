@@ -55,7 +55,8 @@ class Rules:
         self.sidecar_host_ports = since(34)
         self.counts_volume_attachments = since(32)
         self.volume_attributes_classes = since(34)
-        self.local_volumes_narrow_nodes = not since(32)
+        self.local_volumes_narrow_nodes = not since(31)
+        self.absent_node_is_an_error = not since(30)
         self.namespace_selector_sees_no_labels = since(34)
         self.devices = since(34)
         # Preemption

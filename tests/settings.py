@@ -8,7 +8,7 @@ import tempfile
 os.environ["UNPEND_DATA_DIR"] = tempfile.mkdtemp(prefix="unpend-tests-")
 atexit.register(shutil.rmtree, os.environ["UNPEND_DATA_DIR"], ignore_errors=True)
 
-from webapp.settings import *  # noqa: F403
+from webapp.settings import *  # noqa: E402, F403
 
 CELERY_TASK_ALWAYS_EAGER = True
 CELERY_TASK_EAGER_PROPAGATES = True

@@ -26,7 +26,7 @@ def _listen(host: str, ports: Sequence[int]) -> socket.socket:
         try:
             return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
-            fault = f"Cannot listen on {host}, port {port}: {os.strerror(error.errno) if (error.errno or 0) > 0 else error}."
+            fault = f"Cannot listen on {host}, port {port}: {str(error.strerror).partition(' (')[0]}."
     raise InputError(fault)
 
 

@@ -51,30 +51,32 @@ class _Search:
         self.picks: list[Pick] = []
         self.steps = 0
 
-    def selects(self, choice: ExactRequest, device: Offered) -> bool:
-        outcome, why = self.index.match(choice, device)
+    def selects(self, claim: ResourceClaim, choice: ExactRequest, device: Offered) -> bool:
+        outcome, why = self.index.match(claim, choice, device)
         if outcome in (Outcome.ERROR, Outcome.UNKNOWN):
             raise _Abandoned(outcome, why)
         return outcome is Outcome.PASS
 
-    def everything(self, choice: ExactRequest) -> list[Offered]:
+    def everything(self, claim: ResourceClaim, choice: ExactRequest) -> list[Offered]:
         for pool in self.pools:
             if pool.incomplete or pool.duplicate:
                 state = "being updated" if pool.incomplete else "invalid"
                 raise _Abandoned(
                     Outcome.ERROR, f"asks for all devices, but resource pool {pool.name} is currently {state}"
                 )
-        return [device for _, device in self.devices if self.selects(choice, device)]
+        return [device for _, device in self.devices if self.selects(claim, choice, device)]
 
-    def size(self, choice: ExactRequest) -> int:
-        return len(self.everything(choice)) if choice.wants_all else choice.count
+    def size(self, claim: ResourceClaim, choice: ExactRequest) -> int:
+        return len(self.everything(claim, choice)) if choice.wants_all else choice.count
 
     def check_requests(self) -> None:
         for claim in self.claims:
-            least = sum(min(map(self.size, request.choices)) for request in claim.spec.devices.requests)
+            least = sum(
+                min(self.size(claim, each) for each in request.choices) for request in claim.spec.devices.requests
+            )
             if least > MOST_PER_CLAIM:
-                why = f"claim {claim.key}: number of requested devices {least} exceeds the claim limit of {MOST_PER_CLAIM}"
-                raise _Abandoned(Outcome.ERROR, why)
+                why = f"number of requested devices {least} exceeds the claim limit of {MOST_PER_CLAIM}"
+                raise _Abandoned(Outcome.ERROR, f"claim {claim.key}: {why}")
 
     def meet(self, position: int) -> bool:
         """Whether this request and all after it can be met. If so, `picks` holds the devices."""
@@ -87,7 +89,7 @@ class _Search:
         if self.steps > MOST_STEPS or position + len(self.picks) > MOST_DEPTH:
             raise _Abandoned(Outcome.UNKNOWN, "there are too many combinations of devices to try")
         claim, request = self.requests[position]
-        needed = self.size(choice)
+        needed = self.size(claim, choice)
         if have >= needed:
             return needed > 0 and self.meet(position + 1)
         if sum(pick.claim is claim for pick in self.picks) + needed - have > MOST_PER_CLAIM:
@@ -112,7 +114,7 @@ class _Search:
     ) -> Iterator[tuple[int, Offered]]:
         """Each set of devices is tried in one order only, and of interchangeable devices only the first."""
         if choice.wants_all:
-            device = self.everything(choice)[have]
+            device = self.everything(claim, choice)[have]
             if self.is_free(claim, choice, device):
                 yield 0, device
             return
@@ -122,7 +124,7 @@ class _Search:
                 raise _Abandoned(Outcome.ERROR, f"pool {pool.name} is invalid: duplicate device name {pool.duplicate}")
             if (
                 self.is_free(claim, choice, device)
-                and self.selects(choice, device)
+                and self.selects(claim, choice, device)
                 and (role := self.role(device)) not in tried
             ):
                 tried.add(role)
@@ -130,7 +132,11 @@ class _Search:
 
     def role(self, device: Offered) -> tuple[object, ...]:
         """All that the search can tell about a device. Serial numbers and the like make no difference."""
-        matches = (self.index.match(each, device).outcome for _, request in self.requests for each in request.choices)
+        matches = (
+            self.index.match(claim, each, device).outcome
+            for claim, request in self.requests
+            for each in request.choices
+        )
         values = (
             device.attribute(each.match_attribute) for claim in self.claims for each in claim.spec.devices.constraints
         )

@@ -95,7 +95,8 @@ class DeviceIndex:
     def alike(self) -> tuple[list[int], Ints]:
         """One node for each distinct supply of devices, and which of them each node is like."""
         codes: dict[object, int] = {}
-        examples, like = [], []
+        examples: list[int] = []
+        like = []
         for node, pools in enumerate(self.pools):
             supply = tuple(
                 (p.incomplete, p.duplicate, *((d.shape, d.holder is None) for d in p.devices)) for p in pools
@@ -105,14 +106,19 @@ class DeviceIndex:
                 examples.append(node)
         return examples, ints(like)
 
-    def match(self, request: ExactRequest, offered: Offered) -> Match:
+    def match(self, claim: ResourceClaim, request: ExactRequest, offered: Offered) -> Match:
         """Against the class's selectors and then the request's. `why` names the first that does not pass."""
         device_class = self._inventory.of(DeviceClass)[request.device_class_name]
-        for selector in device_class.spec.selectors + request.selectors:
+        owners = (f"class {device_class.name}", device_class.spec.selectors), (f"claim {claim.key}", request.selectors)
+        for owner, (number, selector) in (
+            (owner, each) for owner, selectors in owners for each in enumerate(selectors)
+        ):
             expression = selector.cel.expression
             if (expression, offered.shape) not in self._matches:
                 self._matches[expression, offered.shape] = evaluate(expression, offered.driver, offered.device)
             outcome, why = self._matches[expression, offered.shape]
+            if outcome is Outcome.ERROR:
+                return Match(outcome, f"{owner}: selector #{number}: CEL runtime error: {why}")
             if outcome is not Outcome.PASS:
                 return Match(outcome, f"{expression}: {why}" if why else expression)
         return Match(Outcome.PASS)

@@ -48,6 +48,7 @@ class Decision:
         self.tried = self.nodes.every()
         self.narrowed_by: list[str] = []
         self._outright, self._gated, self._prepared = "", False, list[str]()
+        self._absent_node = ""
         self._prefilter()
 
         self.filters = self._enabled(Point.FILTER)
@@ -85,6 +86,8 @@ class Decision:
                         found, f"node(s) didn't satisfy plugin{together if self.narrowed_by[1:] else ' ' + name}"
                     )
                 self.tried = self.nodes.named(names)
+        if names and self.cluster.rules.absent_node_is_an_error:
+            self._absent_node = min(names - self.nodes.number.keys(), default="")
         return None
 
     def _halt(self, result: Result, reason: str) -> None:
@@ -102,9 +105,9 @@ class Decision:
                 self.preemption = self._preempt()
                 if self.preemption.viable.any():
                     return Verdict.PREEMPTS if (self.preemption.viable & ~self.undecided).any() else Verdict.UNKNOWN
-                self._remarks.append(self.preemption.remark)
-                continue
-            remark = self.plugins[name].post_filter(name in self._prepared, self._reached(name))
+                remark = self.preemption.remark
+            else:
+                remark = self.plugins[name].post_filter(name in self._prepared, self._reached(name))
             self._remarks = [remark.text] if remark.final else [*self._remarks, remark.text]
             if remark.final:
                 break
@@ -131,8 +134,8 @@ class Decision:
     @property
     def error(self) -> str:
         """What would end the scheduler's cycle in an error rather than an answer."""
-        if self.halted_by and self.halted_by.halt and self.halted_by.halt.error:
-            return self._outright
+        if self._absent_node:
+            return f'nodeinfo not found for node name "{self._absent_node}"'
         return next((stop.refusal.reason for stop in self.stops if stop.refusal.error), "")
 
     @property

@@ -14,7 +14,7 @@ from scheduling.index.arrays import Ints, Mask
 from scheduling.index.budgets import BudgetIndex
 from scheduling.index.cluster import Cluster
 from scheduling.objects.pod import Pod
-from scheduling.plugins.base import refused
+from scheduling.plugins.base import Remark, refused
 
 NOT_HELPFUL = "Preemption is not helpful for scheduling"
 NO_VICTIMS = "No preemption victims found for incoming pod"
@@ -68,14 +68,19 @@ class Preemption:
         return passes
 
     @property
-    def remark(self) -> str:
+    def remark(self) -> Remark:
         """The scheduler's words when preemption finds nothing."""
         if self.ineligible:
-            return f"preemption: {self.ineligible}"
+            return Remark(f"preemption: {self.ineligible}")
+        failed = (stop for stop in self.stops if stop.refusal.error)
+        if errors := sorted({f'running "{stop.plugin}" filter plugin: {stop.refusal.reason}' for stop in failed}):
+            return Remark(
+                f"preemption: [{', '.join(errors)}]" if errors[1:] else f"preemption: {errors[0]}", final=True
+            )
         reasons = message.tally(self.stops)
         reasons[NOT_HELPFUL] = int(np.count_nonzero(self.hopeless))
         reasons[NO_VICTIMS] = int(np.count_nonzero(self.potential & ~self.has_victims))
-        return f"preemption: {message.unavailable(len(self.cluster.nodes), message.histogram(reasons))}"
+        return Remark(f"preemption: {message.unavailable(len(self.cluster.nodes), message.histogram(reasons))}")
 
     @cached_property
     def candidates(self) -> list[Candidate]:

@@ -75,7 +75,8 @@ class Scheduler:
         found, profile, name = [], self.profile_for(pod), pod.spec.scheduler_name or DEFAULT_SCHEDULER
         if name not in self.profiles:
             found.append(
-                f"The pod asks for the scheduler {name}, whose rules are not known. This is what kube-scheduler would do."
+                f"The pod asks for the scheduler {name}, whose rules are not known. "
+                "This is what kube-scheduler would do."
             )
         if profile.not_modelled:
             found.append(f"Not modelled, and may change the answer: {listed(profile.not_modelled, 8)}.")

@@ -86,7 +86,8 @@ class PodTable:
         """One pod for each distinct set of containers, and which each row has. Replicas are worked out once."""
         encode = msgpack.Encoder().encode
         codes: dict[bytes, int] = {}
-        examples, shape_of = [], []
+        examples: list[Pod] = []
+        shape_of = []
         for pod in self.records:
             spec, status = pod.spec, pod.status
             statuses = status.container_statuses + status.init_container_statuses

@@ -70,4 +70,5 @@ class Trial:
 
     def rows_around(self, node: int, domain: Mask) -> Mask:
         """The pods in a domain as this node sees it: with its own changes, and no other node's."""
-        return np.append(domain, False)[self.cluster.node_of] & (self.cluster.node_of != node) | self.rows_on(node)
+        elsewhere: Mask = np.append(domain, False)[self.cluster.node_of] & (self.cluster.node_of != node)
+        return elsewhere | self.rows_on(node)

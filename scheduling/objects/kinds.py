@@ -36,7 +36,9 @@ RESOURCES: dict[type[Object], str] = {
     devices.ResourceClaim: "resourceclaims",
     devices.ResourceClaimTemplate: "resourceclaimtemplates",
 }
-KINDS: dict[str, type[Object]] = {kind.__name__: kind for kind in (*RESOURCES, KubeSchedulerConfiguration)}
+# Files of the scheduler, not objects of the API server. They have no name.
+CONFIGURATION: tuple[type[Object], ...] = (KubeSchedulerConfiguration,)
+KINDS: dict[str, type[Object]] = {kind.__name__: kind for kind in (*RESOURCES, *CONFIGURATION)}
 ANY_KIND: Any = reduce(or_, KINDS.values())
 
 

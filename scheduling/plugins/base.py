@@ -61,7 +61,6 @@ class Halt(NamedTuple):
     reason: str
     label: str
     evidence: Evidence
-    error: bool = False
 
 
 class Gap(NamedTuple):
@@ -80,7 +79,7 @@ class Gap(NamedTuple):
 
 
 class Remark(NamedTuple):
-    """Part of a failure message. One that is `final` keeps preemption from being tried."""
+    """Part of a failure message. One that is `final` is an error, which replaces all other remarks."""
 
     text: str
     final: bool = False

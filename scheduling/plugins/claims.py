@@ -61,8 +61,8 @@ class VolumePlugin(Plugin):
 
     def _mount(self, source: Volume) -> Mount:
         claim = self.inventory.of(PersistentVolumeClaim).get(self.pod.claim_key(source))
-        volume = claim and self.inventory.of(PersistentVolume).get(claim.spec.volume_name)
-        storage_class = claim and self.inventory.of(StorageClass).get(claim.class_name)
+        volume = self.inventory.of(PersistentVolume).get(claim.spec.volume_name) if claim else None
+        storage_class = self.inventory.of(StorageClass).get(claim.class_name) if claim else None
         return Mount(source, self.pod.claim_name(source), claim, volume, storage_class)
 
     def distance(self) -> float:

@@ -143,7 +143,7 @@ class DynamicResources(Plugin):
         return gaps
 
     def _reach(self, claim: ResourceClaim) -> Mask:
-        return self.nodes.matching(claim.status.allocation and claim.status.allocation.node_selector)
+        return self.nodes.matching(claim.status.allocation.node_selector if claim.status.allocation else None)
 
     def filter(self, trial: Trial) -> list[Refusal]:
         refusals = [Refusal(nodes, why, "error", error=True) for why, nodes in self._where(Outcome.ERROR)]
@@ -205,7 +205,7 @@ class DynamicResources(Plugin):
                 Outcome.PASS, subject, wanted, f"it would get {listed(names, 8)}" if names else "another choice serves"
             )
         devices = [device for pool in self._index.pools[node] for device in pool.devices]
-        matching = [each for each in devices if self._index.match(choice, each).outcome is Outcome.PASS]
+        matching = [each for each in devices if self._index.match(claim, choice, each).outcome is Outcome.PASS]
         free = [each for each in matching if each.holder is None or choice.admin_access]
         actual = f"{counted(len(devices), 'device')} here, {len(matching)} matching, {len(free)} of those free"
         shared = [each.match_attribute for each in claim.spec.devices.constraints]
@@ -219,7 +219,9 @@ class DynamicResources(Plugin):
             if self.inventory.lacks(ResourceSlice)
             else None,
         )
-        figures = tuple(Figure(each.device.name, self._state(choice, each, shared)) for each in devices[:MOST_FIGURES])
+        figures = tuple(
+            Figure(each.device.name, self._state(claim, choice, each, shared)) for each in devices[:MOST_FIGURES]
+        )
         holders = (each.holder for each in matching if each.holder)
         users = dict.fromkeys(
             f"{holder.namespace}/{user.name}" for holder in holders for user in holder.status.reserved_for
@@ -227,8 +229,8 @@ class DynamicResources(Plugin):
         evidence = Evidence(attempt.outcome, subject, wanted, actual, remarks, figures=figures)
         return self.blaming(evidence, ints([self.pods.row[key] for key in users if key in self.pods.row]))
 
-    def _state(self, choice: ExactRequest, device: Offered, shared: list[str]) -> str:
-        outcome, why = self._index.match(choice, device)
+    def _state(self, claim: ResourceClaim, choice: ExactRequest, device: Offered, shared: list[str]) -> str:
+        outcome, why = self._index.match(claim, choice, device)
         if outcome is not Outcome.PASS:
             return f"{'does not match' if outcome is Outcome.FAIL else 'cannot evaluate'} {why}"
         values = [f"{name}={found.value}" if (found := device.attribute(name)) else f"no {name}" for name in shared]

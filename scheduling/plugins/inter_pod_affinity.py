@@ -141,7 +141,7 @@ class InterPodAffinity(Plugin):
         if not raw.any():
             return None
         raw = raw[feasible] - raw[feasible].min()
-        return (MAX_SCORE * (raw / max(int(raw.max()), 1))).astype(np.int64)
+        return np.array(MAX_SCORE * (raw / max(int(raw.max()), 1)), np.int64)
 
 
 def _failing(terms: PodTerms, trial: Trial) -> Mask:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from scheduling.index.arrays import Ints
@@ -118,16 +120,15 @@ class NodeResourcesFit(Plugin):
     def score(self, feasible: Ints) -> Ints:
         strategy = self.args.scoring_strategy
         by_ratio = strategy.type == "RequestedToCapacityRatio"
-        wanted = pod_requests(self.pod, self.rules, resized=True, assumed=ASSUMED_REQUESTS)
+        # Upstream never tells this scorer that pod-level resources are on, so it sees only the containers'.
+        containers_only = replace(self.pod, spec=replace(self.pod.spec, resources=None))
+        wanted = pod_requests(containers_only, self.rules, assumed=ASSUMED_REQUESTS)
         total, weights = np.zeros((2, len(feasible)), np.int64)
         for resource in strategy.resources or DEFAULT_RESOURCES:
             allocatable, requested = allocation(self, resource.name, wanted, feasible, scored=True)
             size = np.maximum(allocatable, 1)
             used = np.minimum(requested, size)
-            if strategy.type == "LeastAllocated":
-                score = (size - used) * MAX_SCORE // size
-            else:
-                score = used * MAX_SCORE // size
+            score = (size - used if strategy.type == "LeastAllocated" else used) * MAX_SCORE // size
             counts = allocatable > 0
             if by_ratio:
                 score = _along(strategy.requested_to_capacity_ratio.shape, score)
@@ -152,7 +153,7 @@ def allocation(plugin: Plugin, resource: str, wanted: Amounts, nodes: Ints, *, s
 def _along(shape: tuple[ShapePoint, ...], utilization: Ints) -> Ints:
     """The broken line through the shape's points, whose scores run from 0 to 10. Go divides towards zero."""
     score = np.full(len(utilization), 10 * shape[0].score if shape else 0)
-    for low, high in zip(shape, shape[1:], strict=False):
+    for low, high in pairwise(shape):
         width = max(high.utilization - low.utilization, 1)
         rise = 10 * (high.score - low.score) * np.minimum(utilization - low.utilization, width)
         score = np.where(utilization > low.utilization, 10 * low.score + np.sign(rise) * (np.abs(rise) // width), score)

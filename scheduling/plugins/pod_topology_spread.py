@@ -152,7 +152,8 @@ class PodTopologySpread(Plugin):
             return Evidence(Outcome.FAIL, subject, wanted, labels_seen(self.labels(node), [constraint.topology_key]))
         here, minimum = (int(each[node]) for each in spread.here_and_minimum(trial))
         skew = here + spread.own - minimum
-        actual = f"skew {skew}: {here} in {spread.domains.values[code]} + {int(spread.own)} for this pod − the minimum, {minimum}"
+        domain = spread.domains.values[code]
+        actual = f"skew {skew}: {here} in {domain}, plus {int(spread.own)} for this pod, less the minimum of {minimum}"
         passed = skew <= constraint.max_skew
         evidence = Evidence(
             Outcome.of(passed), subject, wanted, actual, self._remarks(spread), figures=_table(spread, code)

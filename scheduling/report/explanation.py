@@ -124,7 +124,8 @@ class Explanation:
                 return f"The scheduler's cycle ends in an error: {decision.error}."
             case Verdict.UNKNOWN:
                 gaps = (gap for result in decision.counting for gap in result.gaps if gap.nodes.any())
-                return f"Whether the pod fits cannot be told: {listed(list(dict.fromkeys(g.evidence.actual for g in gaps)))}."
+                missing = list(dict.fromkeys(gap.evidence.actual for gap in gaps))
+                return f"Whether the pod fits cannot be told: {listed(missing)}."
         if self.nearest is None:
             return "There are no nodes."
         return f"No node takes the pod. Nearest is {self.nearest_name}: {listed(self.briefs(self.nearest))}."

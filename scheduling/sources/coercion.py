@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -38,7 +39,7 @@ def _fitted(value: Any, shape: inspect.Type) -> Any:
     return value
 
 
-_shape = cache(inspect.type_info)
+_shape: Callable[[type], inspect.Type] = cache(inspect.type_info)
 
 
 def coerce(raw: bytes | msgspec.Raw, kind: type[T]) -> T:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -32,7 +31,7 @@ class Source(NamedTuple):
 
     @classmethod
     def at(cls, path: Path) -> Source:
-        return cls(str(path), partial(path.open, "rb"))
+        return cls(str(path), lambda: path.open("rb"))
 
 
 def read(sources: Sequence[Source], progress: Progress = lambda _: None) -> Inventory:
@@ -69,7 +68,7 @@ def _read_source(source: Source, collector: Collector, progress: Progress) -> No
         if not data or data.isspace():
             raise InputError("it is empty. Did the command that made it fail?")
         (_read_json if _JSON_START.match(data) else _read_yaml)(data, source.name, collector, progress)
-    except UnicodeError:
+    except (UnicodeError, msgspec.DecodeError):
         raise InputError("it is binary, or text in an encoding other than UTF-8 or UTF-16.") from None
     except RecursionError:
         raise InputError("it is nested too deeply to be Kubernetes objects.") from None

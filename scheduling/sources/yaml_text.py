@@ -61,6 +61,10 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
     return _LITERALS[text] if text in _LITERALS else int(text) if _INTEGER.fullmatch(text) else text
 
 
+def _fault(problem: str, mark: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+
 def _values(text: bytes) -> Iterator[Any]:
     """Built from parser events without recursion, counting what aliases repeat before anything expands it."""
     stack, anchors = [_Open([])], dict[str | None, tuple[Any, int]]()
@@ -74,16 +78,14 @@ def _values(text: bytes) -> Iterator[Any]:
                 stack[-1].merges.append(len(stack[-1].value))
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise yaml.MarkedYAMLError(
-                    problem=f"*{event.anchor} refers to no anchor", problem_mark=event.start_mark
-                )
+                raise _fault(f"*{event.anchor} refers to no anchor", event.start_mark)
             value, repeated = anchors[event.anchor]
             size, aliased = size + repeated, aliased + repeated
             limits.ALIASED.check(aliased)
         elif isinstance(event, yaml.CollectionStartEvent):
             if is_key:
                 problem = "a mapping or list stands where a key should. Is this a template that was not rendered?"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+                raise _fault(problem, event.start_mark)
             stack.append(_Open([], isinstance(event, yaml.MappingStartEvent), event.anchor, size))
             size += 1
             if len(stack) > 16:

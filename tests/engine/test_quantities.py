@@ -7,15 +7,25 @@ from hypothesis import strategies as st
 
 from scheduling.objects.quantity import display, nanos, units
 
-SUFFIXES = {"": 1, "m": Fraction(1, 1000), "u": Fraction(1, 10**6), "k": 1000, "G": 10**9, "Ki": 1024, "Gi": 2**30, "e3": 1000, "E-2": Fraction(1, 100)}  # fmt: skip
+SUFFIXES = {
+    "": 1,
+    "m": Fraction(1, 1000),
+    "u": Fraction(1, 10**6),
+    "k": 1000,
+    "G": 10**9,
+    "Ki": 1024,
+    "Gi": 2**30,
+    "e3": 1000,
+    "E-2": Fraction(1, 100),
+}
 
 
 @pytest.mark.parametrize(
     ("resource", "text", "expected"),
     [
         ("cpu", "0.1", 100), ("cpu", "1500m", 1500), ("cpu", "100u", 1), ("cpu", "+.5", 500), ("cpu", "2.", 2000),
-        ("memory", "400m", 1), ("memory", "5e8", 500_000_000), ("memory", "7.5Gi", 8053063680), ("memory", "1E", 10**18),
-        ("memory", "9007199254740993", 2**53 + 1), ("memory", "100Ei", 2**62),
+        ("memory", "400m", 1), ("memory", "5e8", 500_000_000), ("memory", "7.5Gi", 8053063680),
+        ("memory", "1E", 10**18), ("memory", "9007199254740993", 2**53 + 1), ("memory", "100Ei", 2**62),
     ],
 )  # fmt: skip
 def test_units(resource, text, expected):

@@ -84,7 +84,8 @@ def test_a_malformed_object_is_skipped_and_named():
     inventory = read_bytes(as_json(node("a"), pod("bad", requests={"memory": "2GB"}), pod()), name="c.json")
     assert list(inventory.of(Pod)) == ["default/p"]
     assert inventory.warnings[0] == (
-        "c.json: skipped Pod default/bad: spec.containers[0].resources.requests: expected a quantity such as 500m or 2Gi."
+        "c.json: skipped Pod default/bad: "
+        "spec.containers[0].resources.requests: expected a quantity such as 500m or 2Gi."
     )
 
 
@@ -106,7 +107,8 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (b"\x89PNG\r\n\x1a\n\0\0", "binary"),
         (b'{"kind": "Pod", "metadata": {"name": "caf\xe9"}}', "encoding"),
         (b'{"a": ' + b"[" * 100_000, "nest"),
-        (b"a: " + b"[" * 100_000, "UNPEND_MAX_NESTING"),
+        (b"a: " + b"[" * 100_000, "nesting"),
+        (b"a: " + b"[" * 200 + b"]" * 200, "UNPEND_MAX_NESTING"),
         (BOMB.encode(), "UNPEND_MAX_YAML_ALIASED"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -59,7 +59,7 @@ def test_upload_follow_open_and_share(server, new_page):
     cell = page.get_by_label("Selector on master-1")
     page.wait_for_load_state()
     cell.press("Enter")
-    expect(page.get_by_label("Evidence")).to_contain_text("region=infra")
+    expect(page.locator("#evidence")).to_contain_text("region=infra")
     expect(cell).to_be_focused()
 
     page.get_by_role("button", name="Share").click()
@@ -68,9 +68,9 @@ def test_upload_follow_open_and_share(server, new_page):
     colleague = new_page()
     colleague.goto(link)
     expect(colleague.get_by_text(CLASSIC)).to_be_visible()
-    expect(colleague.get_by_label("Evidence")).to_contain_text("Selector on master-1")
+    expect(colleague.locator("#evidence")).to_contain_text("Selector on master-1")
     colleague.get_by_label("Cordon on master-1").click()
-    expect(colleague.get_by_label("Evidence")).to_contain_text("spec.unschedulable")
+    expect(colleague.locator("#evidence")).to_contain_text("spec.unschedulable")
 
     page.get_by_role("button", name="Revoke").click()
     expect(page.get_by_role("button", name="Revoke")).to_have_count(0)

@@ -11,9 +11,9 @@ from webapp.snapshots.models import Snapshot
     ("headers", "status"),
     [
         ({}, 302),
-        ({"Origin": "http://testserver", "Sec-Fetch-Site": "same-origin"}, 302),
+        ({"Host": "localhost", "Origin": "http://localhost", "Sec-Fetch-Site": "same-origin"}, 302),
         ({"Origin": "http://evil.example"}, 403),
-        ({"Origin": "http://testserver:3000"}, 403),
+        ({"Host": "localhost", "Origin": "http://localhost:3000"}, 403),
         ({"Origin": "null"}, 403),
         ({"Origin": "http://["}, 403),
         ({"Sec-Fetch-Site": "cross-site"}, 403),

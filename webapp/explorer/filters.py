@@ -87,7 +87,8 @@ def meter(figures: Meter) -> str:
     )
     return format_html(
         '<svg class="meter" aria-hidden="true"><rect class="room" y="4" width="{2}%" height="10"/>'
-        '<rect class="used" y="4" width="{0}%" height="10"/><rect class="wanted" x="{0}%" y="4" width="{1}%" height="10"/>'
+        '<rect class="used" y="4" width="{0}%" height="10"/>'
+        '<rect class="wanted" x="{0}%" y="4" width="{1}%" height="10"/>'
         '<line x1="{2}%" x2="{2}%" y1="0" y2="18"/></svg>',
         used,
         wanted,

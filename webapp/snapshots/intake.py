@@ -18,7 +18,7 @@ from webapp.snapshots import files, opened, tasks
 from webapp.snapshots.models import NAME_LENGTH, Snapshot
 
 
-def uploaded(file: UploadedFile) -> Source:
+def uploaded(file: UploadedFile[bytes]) -> Source:
     content: Any = file
     return Source(file.name or "the upload", lambda: content)
 
