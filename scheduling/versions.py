@@ -25,8 +25,7 @@ class Version(NamedTuple):
         return cls(minor, int(match[2]) if match[2] else RECORDED.get(minor, 0))
 
     @classmethod
-    def of_kubelets(cls, texts: Iterable[str]) -> Version | None:
-        """No kubelet may be newer than the control plane, so the newest is the best guess."""
+    def newest(cls, texts: Iterable[str]) -> Version | None:
         return max(filter(None, map(cls.parse, set(texts))), default=None)
 
     def __str__(self) -> str:

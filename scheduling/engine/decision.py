@@ -9,7 +9,7 @@ import numpy as np
 
 from scheduling.engine import message
 from scheduling.engine.filtering import Passes, Result, Stop, first_stops, resolvable
-from scheduling.engine.preemption import Preemption
+from scheduling.engine.preemption import Candidate, Preemption
 from scheduling.engine.profile import PREEMPTION, Profile
 from scheduling.index.arrays import Ints, Mask
 from scheduling.index.cluster import Cluster
@@ -143,16 +143,24 @@ class Decision:
         return self.nodes.none() if self.error else self.passed & ~self.undecided
 
     @property
-    def message(self) -> str | None:
-        if self.verdict is not Verdict.UNSCHEDULABLE:
-            return None
-        if not len(self.nodes):
-            return message.NO_NODES
+    def filter_message(self) -> str:
+        """The failure message up to where it turns to preemption."""
         reasons = message.tally(self.stops)
         if self.cluster.rules.counts_nodes_outside_prefilter:
             outside = f"node(s) didn't satisfy plugin(s) [{' '.join(sorted(self.narrowed_by))}]"
             reasons[outside] = int(np.count_nonzero(~self.tried))
-        return message.unavailable(len(self.nodes), self._outright or message.histogram(reasons), self._remarks)
+        return message.unavailable(len(self.nodes), self._outright or message.histogram(reasons))
+
+    @property
+    def message(self) -> str | None:
+        if self.verdict is not Verdict.UNSCHEDULABLE:
+            return None
+        return f"{self.filter_message} {', '.join(self._remarks)}".rstrip() if len(self.nodes) else message.NO_NODES
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """Best first, and only where nothing is unknown."""
+        return [each for each in self.preemption.candidates if not self.undecided[each.node]] if self.preemption else []
 
     @property
     def counting(self) -> list[Result]:

@@ -24,9 +24,8 @@ def histogram(reasons: Mapping[str, int]) -> str:
     return ", ".join(sorted(f"{count} {reason}" for reason, count in reasons.items() if count))
 
 
-def unavailable(nodes: int, why: str, remarks: Iterable[str] = ()) -> str:
-    parts = f"0/{nodes} nodes are available:", why and f"{why}.", ", ".join(remarks)
-    return " ".join(filter(None, parts))
+def unavailable(nodes: int, why: str) -> str:
+    return f"0/{nodes} nodes are available:" + (f" {why}." if why else "")
 
 
 def classic(nodes: int, feasible: int, results: Iterable[Result]) -> str:

@@ -28,6 +28,8 @@ class Candidate:
     victims: tuple[int, ...]
     over_budget: frozenset[int]
     rank: tuple[int, int, int, int, int]
+    # A pod that is spared is as important as a victim, so the scheduler might have chosen it instead.
+    has_twins: bool
 
 
 class Preemption:
@@ -98,9 +100,12 @@ class Preemption:
         found: dict[int, list[int]] = {}
         for row in rows[evicted].tolist():
             found.setdefault(int(node_of[row]), []).append(row)
+        spared = set(
+            zip(*(column[rows[~evicted]].tolist() for column in (node_of, pods.priority, pods.started)), strict=True)
+        )
         over_budget = frozenset(rows[evicted & violating].tolist())
         candidates = (
-            self._candidate(node, victims, over_budget.intersection(victims)) for node, victims in found.items()
+            self._candidate(node, victims, over_budget.intersection(victims), spared) for node, victims in found.items()
         )
         return sorted(candidates, key=lambda candidate: candidate.rank)
 
@@ -119,14 +124,17 @@ class Preemption:
             evicted[out] = True
         return evicted
 
-    def _candidate(self, node: int, victims: list[int], over_budget: frozenset[int]) -> Candidate:
+    def _candidate(
+        self, node: int, victims: list[int], over_budget: frozenset[int], spared: set[tuple[int, ...]]
+    ) -> Candidate:
         pods = self.cluster.pods
         by_importance = sorted(victims, key=lambda row: (-pods.priority[row], pods.started[row]))
         first = (by_importance if self.cluster.rules.sorts_victims else victims)[0]
         # The offset makes every priority positive, so that one more victim always weighs more.
         weight = int(pods.priority[victims].sum()) + 2**31 * len(victims)
         rank = len(over_budget), int(pods.priority[first]), weight, len(victims), -int(pods.started[by_importance[0]])
-        return Candidate(node, tuple(by_importance), over_budget, rank)
+        has_twins = any((node, pods.priority[row], pods.started[row]) in spared for row in victims)
+        return Candidate(node, tuple(by_importance), over_budget, rank, has_twins)
 
 
 def _is_being_preempted(pod: Pod) -> bool:

@@ -66,6 +66,9 @@ def build_profile(config: KubeSchedulerConfiguration, given: ProfileConfig, rule
     enabled = {each.name: None for choices in given.plugins.values() for each in choices.enabled}
     not_modelled = [f"the plugin {name}" for name in enabled if name not in points and name not in BYSTANDERS]
     not_modelled += [f"extender {number}" for number, _ in enumerate(config.extenders, 1)]
+    for first, then in ((Point.PRE_FILTER, Point.FILTER), (Point.PRE_SCORE, Point.SCORE)):
+        unprepared = (name for name in order[then] if first in points[name] and name not in order[first])
+        not_modelled += [f"{name} at {then} without its {first}" for name in unprepared]
     args = {name: PluginArgs() for name in points} | {each.name: each.args for each in given.plugin_config}
     left_to_extenders = (each for extender in config.extenders for each in extender.managed_resources)
     if ignored := tuple(each.name for each in left_to_extenders if each.ignored_by_scheduler):

@@ -10,7 +10,7 @@ from scheduling.engine.decision import Decision
 from scheduling.engine.profile import Profile, build_profile
 from scheduling.index.arrays import NOWHERE, ints
 from scheduling.index.cluster import Cluster
-from scheduling.objects.config import KubeSchedulerConfiguration, ProfileConfig
+from scheduling.objects.config import KubeSchedulerConfiguration, Policy, ProfileConfig, ServerVersion
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.node import Node
 from scheduling.objects.pod import DEFAULT_SCHEDULER, Pod
@@ -21,8 +21,10 @@ from scheduling.wording import counted, listed
 class Scheduler:
     def __init__(self, inventory: Inventory, version: Version | None = None) -> None:
         self.inventory = inventory
+        servers = (each.git_version for each in inventory.of(ServerVersion).values())
+        # No kubelet may be newer than the control plane, so the newest is the best guess.
         kubelets = (node.status.node_info.kubelet_version for node in inventory.of(Node).values())
-        self.version = version or Version.of_kubelets(kubelets)
+        self.version = version or Version.newest(servers) or Version.newest(kubelets)
         self.rules = Rules(self.version or NEWEST)
         self.cluster = Cluster.build(inventory, self.rules)
         self.config = next(iter(inventory.of(KubeSchedulerConfiguration).values()), KubeSchedulerConfiguration())
@@ -80,6 +82,12 @@ class Scheduler:
             )
         if profile.not_modelled:
             found.append(f"Not modelled, and may change the answer: {listed(profile.not_modelled, 8)}.")
+        if any(policy.predicates for policy in self.inventory.of(Policy).values()):
+            found.append(
+                "Of the scheduler Policy, only serviceAffinity is applied. The other rules are today's defaults."
+            )
+        if pod.spec.resource_claims and not self.rules.devices:
+            found.append("The pod has resource claims. Those are modelled from Kubernetes 1.34 on, and were left out.")
         if pod.spec.node_name and pod.spec.node_name not in self.cluster.nodes.number:
             found.append(f"The pod names its node, {pod.spec.node_name}, so no scheduler will ever look at it.")
         return found

@@ -87,3 +87,33 @@ class KubeSchedulerConfiguration(Object, frozen=True):
     profiles: tuple[ProfileConfig, ...] = ()
     extenders: tuple[Extender, ...] = ()
     percentage_of_nodes_to_score: Int32 = 0
+
+
+class ServiceAffinityArgument(Record, frozen=True):
+    labels: tuple[str, ...] = ()
+
+
+class PredicateArgument(Record, frozen=True):
+    service_affinity: ServiceAffinityArgument = ServiceAffinityArgument()
+
+
+class Predicate(Record, frozen=True):
+    argument: PredicateArgument = PredicateArgument()
+
+
+class Policy(Object, frozen=True):
+    """The scheduler's configuration up to Kubernetes 1.22, and in OpenShift 3."""
+
+    GROUPS: ClassVar[tuple[str, ...]] = ("", "kubescheduler.config.k8s.io")
+
+    predicates: tuple[Predicate, ...] = ()
+
+    @property
+    def service_affinity(self) -> list[str]:
+        return [label for each in self.predicates for label in each.argument.service_affinity.labels]
+
+
+class ServerVersion(Object, frozen=True):
+    """What the API server says of itself. Kubernetes has no such kind; this makes it a record like the others."""
+
+    git_version: str = ""

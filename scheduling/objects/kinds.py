@@ -7,7 +7,7 @@ from operator import or_
 from typing import Any
 
 from scheduling.objects import devices, storage, workloads
-from scheduling.objects.config import KubeSchedulerConfiguration
+from scheduling.objects.config import KubeSchedulerConfiguration, Policy, ServerVersion
 from scheduling.objects.events import Event
 from scheduling.objects.meta import Namespace, Object
 from scheduling.objects.node import Node
@@ -36,8 +36,8 @@ RESOURCES: dict[type[Object], str] = {
     devices.ResourceClaim: "resourceclaims",
     devices.ResourceClaimTemplate: "resourceclaimtemplates",
 }
-# Files of the scheduler, not objects of the API server. They have no name.
-CONFIGURATION: tuple[type[Object], ...] = (KubeSchedulerConfiguration,)
+# These are not objects of the API server, and have no name.
+CONFIGURATION: tuple[type[Object], ...] = (KubeSchedulerConfiguration, Policy, ServerVersion)
 KINDS: dict[str, type[Object]] = {kind.__name__: kind for kind in (*RESOURCES, *CONFIGURATION)}
 ANY_KIND: Any = reduce(or_, KINDS.values())
 

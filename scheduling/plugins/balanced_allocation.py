@@ -12,6 +12,7 @@ from scheduling.plugins.node_resources_fit import DEFAULT_RESOURCES, allocation
 
 class NodeResourcesBalancedAllocation(Plugin):
     points = SCORES
+    favours = "balanced resources"
 
     def score(self, feasible: Ints) -> Ints | None:
         wanted = pod_requests(self.pod, self.rules, resized=True)

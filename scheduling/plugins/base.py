@@ -113,6 +113,11 @@ class Plugin:
     def name(self) -> str:
         return type(self).__name__
 
+    @property
+    def favours(self) -> str:
+        """What the score rewards, in a few words."""
+        return self.name
+
     def applies(self) -> bool:
         """False where the pod gives the filter nothing to check. Nothing below is then asked for, but the score."""
         return True
@@ -151,6 +156,12 @@ class Plugin:
     def evidence(self, node: int, trial: Trial) -> list[Evidence]:
         """Built only for the cells that someone opens, so it may loop."""
         return []
+
+    def frees(self, node: int, row: int, trial: Trial) -> list[str]:
+        """What a victim of preemption has to do with this filter's failure, as in "frees 2Gi of memory"."""
+        key = self.pods.records[row].key
+        failed = (each for each in self.evidence(node, trial) if each.outcome is Outcome.FAIL)
+        return [f"stands in the way ({each.subject})" for each in failed if any(b.pod == key for b in each.blockers)]
 
     def score(self, feasible: Ints) -> Ints | None:
         """From 0 to 100 for each of these nodes, or None if the plugin skips this pod."""

@@ -13,6 +13,7 @@ MOST_BYTES_PER_CONTAINER = 1000 << 20
 
 class ImageLocality(Plugin):
     points = frozenset({Point.SCORE})
+    favours = "images at hand"
 
     def score(self, feasible: Ints) -> Ints:
         spec = self.pod.spec

@@ -28,6 +28,7 @@ class InterPodAffinity(Plugin):
         "repelled": "the anti-affinity of pods already there",
     }
     purpose = "The node must be near the pods that this one requires, and away from those it avoids or that avoid it."
+    favours = "preferred neighbours"
     weight = 2
     depends_on_pods = True
 

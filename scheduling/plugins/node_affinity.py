@@ -27,6 +27,7 @@ class NodeAffinity(Plugin):
         "terms conflict": "node affinity that contradicts itself",
     }
     purpose = "The node's labels must meet the pod's nodeSelector and one term of its required node affinity."
+    favours = "preferred nodes"
     weight = 2
 
     @property

@@ -18,6 +18,7 @@ from scheduling.objects.quantity import display, is_extended, is_scalar, units
 from scheduling.objects.requests import ASSUMED_REQUESTS, Amounts, pod_level_requests, pod_requests
 from scheduling.plugins.base import FILTERS, MAX_SCORE, SCORES, Plugin, Refusal
 from scheduling.plugins.evidence import Evidence, Figure, Meter, Outcome, notes
+from scheduling.wording import listed
 
 DEFAULT_RESOURCES = (ResourceWeight("cpu"), ResourceWeight("memory"))
 
@@ -29,6 +30,11 @@ class NodeResourcesFit(Plugin):
     briefs: ClassVar = {"": "not enough {}"}
     purpose = "Requests must fit what other pods' requests leave of the node's allocatable. Usage plays no part."
     depends_on_pods = True
+
+    @property
+    def favours(self) -> str:
+        by_strategy = {"LeastAllocated": "free room", "MostAllocated": "full nodes"}
+        return by_strategy.get(self.args.scoring_strategy.type, "a set utilisation")
 
     @cached_property
     def wanted(self) -> Amounts:
@@ -92,6 +98,12 @@ class NodeResourcesFit(Plugin):
         rows = np.flatnonzero(trial.rows_on(node) & (column > 0))
         largest_first = rows[np.argsort(-column[rows], kind="stable")]
         return self.blaming(evidence, largest_first, lambda row: "" if resource == "pods" else shown(int(column[row])))
+
+    def frees(self, node: int, row: int, trial: Trial) -> list[str]:
+        short = (each for each in self.evidence(node, trial) if each.outcome is Outcome.FAIL)
+        amounts = ((each.subject, int(self.pods.requests(each.subject)[row])) for each in short)
+        parts = ["a pod slot" if name == "pods" else f"{display(name, n)} {name}" for name, n in amounts if n]
+        return [f"frees {listed(parts)}"] if parts else []
 
     def _origins(self, resource: str) -> tuple[Figure, ...]:
         """The parts of a request, unless it is just what the only container states."""

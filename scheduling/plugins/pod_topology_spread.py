@@ -79,6 +79,7 @@ class PodTopologySpread(Plugin):
     column = "Spread"
     briefs: ClassVar = {"skew": "too uneven a topology spread", "no label": "no label to spread over"}
     purpose = "With this pod added, the node's domain may hold at most maxSkew more matching pods than the emptiest."
+    favours = "an even spread"
     weight = 2
     depends_on_pods = True
 

@@ -15,6 +15,7 @@ from scheduling.plugins.node_unschedulable import NodeUnschedulable
 from scheduling.plugins.node_volume_limits import NodeVolumeLimits
 from scheduling.plugins.pod_topology_spread import PodTopologySpread
 from scheduling.plugins.scheduling_gates import SchedulingGates
+from scheduling.plugins.service_affinity import ServiceAffinity
 from scheduling.plugins.taint_toleration import TaintToleration
 from scheduling.plugins.volume_binding import VolumeBinding
 from scheduling.plugins.volume_restrictions import VolumeRestrictions
@@ -28,6 +29,7 @@ PLUGINS: tuple[type[Plugin], ...] = (
     NodeAffinity,
     NodePorts,
     NodeResourcesFit,
+    ServiceAffinity,
     VolumeRestrictions,
     NodeVolumeLimits,
     VolumeBinding,

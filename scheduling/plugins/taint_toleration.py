@@ -17,6 +17,7 @@ class TaintToleration(Plugin):
     column = "Taints"
     briefs: ClassVar = {"": "the untolerated taint {}"}
     purpose = "The pod must tolerate every NoSchedule and NoExecute taint of the node."
+    favours = "few soft taints"
     weight = 3
 
     def filter(self, trial: Trial) -> list[Refusal]:

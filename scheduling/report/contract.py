@@ -8,17 +8,20 @@ from typing import Any
 from scheduling.engine.decision import Decision, Verdict
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.pod import Pod
+from scheduling.report.agreement import agreement
 
 Json = dict[str, Any]
 
 
 def pod_entry(scheduler: Scheduler, pod: Pod, decision: Decision, *, detail: bool) -> Json:
+    recorded = scheduler.inventory.recorded_message(pod)
     entry: Json = {
         "verdict": decision.verdict.value,
         "message": decision.message,
         "classic": None if decision.verdict is Verdict.FITS else decision.classic,
         "error": decision.error or None,
-        "recorded": scheduler.inventory.recorded_message(pod),
+        "recorded": recorded,
+        "agrees": agreement(scheduler, decision, recorded).agrees if recorded and not pod.spec.node_name else None,
         "caveats": scheduler.caveats(pod) or None,
     }
     return {name: value for name, value in entry.items() if value is not None} | (_detail(decision) if detail else {})
@@ -28,8 +31,7 @@ def _detail(decision: Decision) -> Json:
     names, pods, results = decision.nodes.names_of, decision.cluster.pods.records, decision.results.items()
     feasible = names(decision.feasible)
     scores = {plugin: column.tolist() for plugin, column in decision.scores.items()}
-    candidates = decision.preemption.candidates if decision.preemption else []
-    candidates = [each for each in candidates if not decision.undecided[each.node]]
+    candidates = decision.candidates
     detail = {
         "rejected": {name: nodes for name, result in results if (nodes := names(result.rejected))},
         "unknown": {name: nodes for name, result in results if (nodes := names(result.unknown))},

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from functools import cached_property
 
-import numpy as np
-
 from scheduling.engine.decision import Verdict
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.pod import Pod
 from scheduling.plugins.evidence import Outcome
+from scheduling.report.agreement import Agreement, agreement
+from scheduling.report.evictions import Evictions
 from scheduling.report.matrix import Matrix, Section, labels_on
+from scheduling.report.ranking import Ranking, Standing
 from scheduling.wording import counted, duration, listed, sentence
 
 STATUS = {
@@ -33,6 +34,28 @@ class Explanation:
     @cached_property
     def matrix(self) -> Matrix:
         return Matrix(self.decision)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(self.decision)
+
+    def standings(self, most: int) -> list[Standing]:
+        """The best nodes, and the one that the pod is on."""
+        here = [self.current_name] if self.current_name in self.ranking else []
+        return [self.ranking.standing(name) for name in dict.fromkeys(self.ranking.order[:most] + here)]
+
+    @cached_property
+    def evictions(self) -> Evictions | None:
+        preemption = self.decision.preemption
+        return Evictions(self.decision, preemption) if preemption else None
+
+    @cached_property
+    def agreement(self) -> Agreement | None:
+        return agreement(self.scheduler, self.decision, self.recorded) if self.recorded and self.is_waiting else None
+
+    @property
+    def current_name(self) -> str:
+        return "" if self.current_node is None else self.pod.spec.node_name
 
     @property
     def is_waiting(self) -> bool:
@@ -63,6 +86,8 @@ class Explanation:
     @property
     def nearest(self) -> int | None:
         """The node that comes closest, for a pod that fits none."""
+        if self.decision.candidates:
+            return self.decision.candidates[0].node
         return int(self.matrix.order[0]) if len(self.decision.nodes) and self.verdict is not Verdict.FITS else None
 
     @property
@@ -84,10 +109,10 @@ class Explanation:
     def nearest_obstacles(self) -> list[Section]:
         return [] if self.nearest is None else self.obstacles(self.nearest)
 
-    def briefs(self, node: int) -> list[str]:
+    def reasons(self, node: int) -> str:
         """Why this node refuses the pod, in a few words for each rule."""
         failed = (result for result in self.decision.counting if result.rejected[node])
-        return list(dict.fromkeys(result.plugin.brief(labels_on(result, node)) for result in failed))
+        return listed(list(dict.fromkeys(result.plugin.brief(labels_on(result, node)) for result in failed)))
 
     @property
     def cause(self) -> str:
@@ -103,21 +128,26 @@ class Explanation:
                 return "The scheduler's cycle ends in an error"
         if self.nearest is None:
             return "There are no nodes"
-        return sentence(listed(self.briefs(self.nearest)), stop="")
+        return sentence(self.reasons(self.nearest), stop="")
 
     @property
     def lead(self) -> str:
         """The answer in a sentence."""
         decision, total = self.decision, len(self.decision.nodes)
+        if self.current_node is not None:
+            return self._lead_when_placed(self.current_node)
         match self.verdict:
             case Verdict.FITS:
-                return f"The pod fits {int(np.count_nonzero(decision.feasible)):,} of {counted(total, 'node')}."
-            case Verdict.PREEMPTS if decision.preemption:
-                best = decision.preemption.candidates[0]
+                if len(self.ranking.names) == 1:
+                    return f"The pod fits {self.ranking.names[0]}{', and no other node' * (total > 1)}."
+                return f"The pod fits {len(self.ranking.names):,} of {counted(total, 'node')}. {self.ranking.choice}"
+            case Verdict.PREEMPTS:
+                best = decision.candidates[0]
                 victims = listed([decision.cluster.pods.records[row].key for row in best.victims])
-                return (
-                    f"No node has room, so the scheduler would evict {victims} from {decision.nodes.names[best.node]}."
+                tied = (
+                    ", or others from a node that is just as good" if self.evictions and self.evictions.is_tied else ""
                 )
+                return f"No node has room, so the scheduler would evict {victims} from {self.nearest_name}{tied}."
             case Verdict.GATED if decision.halted_by and decision.halted_by.halt:
                 return f"The pod is held back from the scheduler's queue: {decision.halted_by.halt.reason}."
             case Verdict.ERROR:
@@ -128,4 +158,18 @@ class Explanation:
                 return f"Whether the pod fits cannot be told: {listed(missing)}."
         if self.nearest is None:
             return "There are no nodes."
-        return f"No node takes the pod. Nearest is {self.nearest_name}: {listed(self.briefs(self.nearest))}."
+        return f"No node takes the pod. Nearest is {self.nearest_name}: {self.reasons(self.nearest)}."
+
+    def _lead_when_placed(self, node: int) -> str:
+        name, ranking = self.current_name, self.ranking
+        if name not in ranking:
+            reasons = self.reasons(node)
+            return f"The pod is on {name}, which " + (
+                f"would not take it today: {reasons}." if reasons else "may or may not take it today."
+            )
+        if len(ranking.names) == 1:
+            return f"The pod is on {name}, the only node that it fits."
+        behind = ranking.highest - ranking.standing(name).total
+        place = f"is {counted(behind, 'point')} behind {ranking.order[0]}" if behind else "has the best score"
+        shared = f", shared with {counted(len(ranking.tied) - 1, 'other')}" if not behind and ranking.tied[1:] else ""
+        return f"The pod fits {len(ranking.names):,} nodes. It is on {name}, which {place}{shared}."

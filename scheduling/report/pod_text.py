@@ -10,6 +10,7 @@ from rich.text import Text
 
 from scheduling.engine.decision import Verdict
 from scheduling.plugins.evidence import Evidence, Outcome
+from scheduling.report import outcome_text
 from scheduling.report.explanation import Explanation
 from scheduling.report.matrix import Row, State, legend
 from scheduling.report.terminal import bar, fields, indented, text
@@ -28,17 +29,21 @@ def heading(explanation: Explanation) -> Text:
 
 
 def pod_text(explanation: Explanation, *, detail: bool) -> Iterator[RenderableType]:
-    decision, matrix = explanation.decision, explanation.matrix
+    decision = explanation.decision
     yield heading(explanation)
     yield text(explanation.lead)
     if decision.verdict is not Verdict.FITS:
         yield text(decision.classic, "bold")
     yield from (text(f"Note: {caveat}", "yellow") for caveat in explanation.caveats)
-    if decision.message or explanation.recorded:
-        yield ""
-        yield fields(
-            (f"Kubernetes {decision.cluster.rules.name}", decision.message), ("The cluster said", explanation.recorded)
-        )
+    yield from _filtering(explanation, detail)
+    yield from outcome_text.scores(explanation, detail=detail)
+    if explanation.evictions:
+        yield from outcome_text.victims(explanation.evictions, detail=detail)
+    yield from outcome_text.messages(explanation)
+
+
+def _filtering(explanation: Explanation, detail: bool) -> Iterator[RenderableType]:
+    matrix = explanation.matrix
     groups = matrix.groups()
     if not groups:
         return

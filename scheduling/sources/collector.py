@@ -9,6 +9,7 @@ from collections.abc import Callable
 import msgspec
 from msgspec import Raw
 
+from scheduling.objects.config import ServerVersion
 from scheduling.objects.events import KEPT_REASONS, Event
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.kinds import ANY_KIND, KINDS, RESOURCES
@@ -29,6 +30,14 @@ class _Header(Record, frozen=True):
     kind: str | None = None
     api_version: str | None = None
     items: list[Raw] | None = None
+
+
+class _Version(Record, frozen=True):
+    """As `kubectl version -o json`, a troubleshoot.sh bundle and the API server's /version each give it."""
+
+    server_version: ServerVersion | None = None
+    info: ServerVersion | None = None
+    git_version: str = ""
 
 
 class _Named(Record, frozen=True):
@@ -99,6 +108,8 @@ class Collector:
                 self.malformed.append(f"{source}: skipped {name} {_name_of(item)}: {_in_plain_words(error)}")
         elif name:
             self.skipped[_qualified(name, api_version)] += 1
+        elif version := _server_version(item):
+            self.records.append(ServerVersion(git_version=version))
 
     def _keep(self, record: Object, api_version: str | None, source: str) -> None:
         kind = type(record)
@@ -125,6 +136,14 @@ def _decode(item: Json, kind: str) -> Object:
         return _EXACT[kind].decode(item)
     except msgspec.ValidationError:
         return coerce(item, KINDS[kind])
+
+
+def _server_version(item: Json) -> str:
+    try:
+        found = msgspec.json.decode(item, type=_Version)
+    except msgspec.ValidationError:
+        return ""
+    return wrapped.git_version if (wrapped := found.server_version or found.info) else found.git_version
 
 
 def _in_group(kind: type[Object], api_version: str | None) -> bool:

@@ -29,5 +29,17 @@ function say(text) {
   Object.assign(document.getElementById("notice"), { textContent: text, hidden: false });
 }
 
+// Parts of a page each keep their state in the address. A request from one must not drop another's.
+document.addEventListener("htmx:configRequest", ({ detail }) => {
+  const owned = detail.target.dataset.query?.split(" ");
+  if (!owned) return;
+  const url = new URL(detail.path, location);
+  for (const name of [...url.searchParams.keys()]) if (!owned.includes(name)) url.searchParams.delete(name);
+  for (const [name, value] of new URLSearchParams(location.search)) {
+    if (!owned.includes(name)) url.searchParams.set(name, value);
+  }
+  detail.path = url.pathname + url.search;
+});
+
 // An address that names a cell opens with that cell's evidence in view.
 document.getElementById("evidence")?.scrollIntoView({ block: "nearest" });

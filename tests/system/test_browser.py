@@ -1,5 +1,7 @@
 """The main job, in real Chromium."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -110,3 +112,26 @@ def test_pages_fit_a_phone(new_page):
         page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name)).first.click()
         expect(page.get_by_text(arrived).first).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_victims_and_score_bars(new_page):
+    page = new_page()
+    upload(page, incident("critical-pod"))
+    page.get_by_role("link", name="kube-system/kube-dns-1").click()
+    chosen = page.locator("#preemption > ul > li", has_text="Chosen")
+    expect(chosen).to_contain_text(re.compile(r"worker-2.*shop/filler-7 priority 0, frees 500m cpu", re.S))
+
+    upload(page, incident("lost-node"))
+    page.get_by_role("link", name="shop/batch-1").click()
+    bars = page.locator("svg.stack")
+    expect(bars).to_have_count(3)
+    page.wait_for_load_state()
+    best, worst = (bars.nth(n).locator("rect.NodeResourcesFit").bounding_box()["width"] for n in (0, 2))
+    assert best / worst == pytest.approx(79 / 58, rel=0.05)
+    page.get_by_label("With this node").fill("worker-3")
+    expect(page.locator("#comparison .total")).to_contain_text("+40")
+    page.get_by_label("Resources on worker-1").click()
+    expect(page.locator("#evidence")).to_be_visible()
+    page.reload()
+    expect(page.locator("#comparison .total")).to_contain_text("+40")
+    expect(page.locator("#evidence")).to_be_visible()

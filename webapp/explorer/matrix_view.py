@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduling.report.matrix import Matrix, Row, Section, State, legend
+from scheduling.report.evictions import Victim
+from scheduling.report.explanation import Explanation
+from scheduling.report.matrix import Row, Section, State, legend
 
 FEW_ROWS, MANY_ROWS = 12, 100
 MOST_CHOICES = 12
@@ -21,10 +23,12 @@ class OpenCell(NamedTuple):
     sections: list[Section]
     choices: list[str]
     more: int
+    victims: list[Victim]
 
 
 class MatrixView:
-    def __init__(self, matrix: Matrix, query: Mapping[str, str]) -> None:
+    def __init__(self, explanation: Explanation, query: Mapping[str, str]) -> None:
+        matrix, self._evictions = explanation.matrix, explanation.evictions
         self._matrix, self._nodes = matrix, matrix.decision.nodes
         self.columns = matrix.columns
         self.search = query.get("find", "").strip()
@@ -51,7 +55,8 @@ class MatrixView:
         name, state = self._nodes.names[self._node], self._matrix.cell(self._node, self._column).state
         choices = list(dict.fromkeys([*row.names[:MOST_CHOICES], name]))
         sections = self._matrix.sections(self._node, self._column)
-        return OpenCell(name, self._column, state, sections, choices, len(row.names) - len(choices))
+        victims = self._evictions.victims_on(self._node) if self._evictions and state.fails else []
+        return OpenCell(name, self._column, state, sections, choices, len(row.names) - len(choices), victims)
 
     @property
     def rows_left_out(self) -> int:

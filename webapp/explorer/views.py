@@ -11,10 +11,12 @@ from webapp.explorer.node_map import NodeMap
 from webapp.explorer.node_view import NodeView
 from webapp.explorer.pending import PendingList
 from webapp.explorer.scope import Scope, page_or_part, scoped
+from webapp.explorer.score_view import ScoreView
 from webapp.sharing.models import DEFAULT_HOURS, LIFETIMES
 from webapp.snapshots.rows import storable
 
 MOST_EVENTS = 20
+MOST_CANDIDATES = 6
 
 
 def _render(request: HttpRequest, template: str, scope: Scope, **context: object) -> HttpResponse:
@@ -32,9 +34,17 @@ def _events(scope: Scope, kind: str, key: str) -> object:
 
 def _pod_page(request: HttpRequest, scope: Scope, key: str) -> HttpResponse:
     explanation = Explanation(scope.scheduler, scope.pod(key))
-    template = page_or_part(request, "explorer/pod.html", {"matrix": "explorer/_matrix.html"})
-    matrix = MatrixView(explanation.matrix, _query(request))
-    return _render(request, template, scope, it=explanation, matrix=matrix, events=_events(scope, "Pod", key))
+    parts, query = {"matrix": "explorer/_matrix.html", "comparison": "explorer/_comparison.html"}, _query(request)
+    return _render(
+        request,
+        page_or_part(request, "explorer/pod.html", parts),
+        scope,
+        it=explanation,
+        matrix=MatrixView(explanation, query),
+        scores=ScoreView(explanation, query),
+        options=explanation.evictions.options(MOST_CANDIDATES) if explanation.evictions else [],
+        events=_events(scope, "Pod", key),
+    )
 
 
 @scoped

@@ -1,0 +1,1 @@
+"""Reads the failure messages that schedulers and autoscalers write."""

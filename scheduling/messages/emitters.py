@@ -1,0 +1,66 @@
+"""Who wrote a message. Several programs use the event reason FailedScheduling, and imitate its wording."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+
+class Emitter(NamedTuple):
+    name: str
+    pattern: str
+    meaning: str
+
+
+SCHEDULER = Emitter("kube-scheduler", "", "")
+UNRECOGNISED = Emitter("other", "", "Unpend does not recognise this as a message about scheduling.")
+OTHERS = (
+    Emitter(
+        "cluster-autoscaler",
+        r"trigger(ed)? scale-?up|NotTriggerScaleUp|TriggeredScaleUp|max node group size|backoff after failed scale-up",
+        "This is cluster-autoscaler saying whether a new node would help. Its counts are node groups, not nodes.",
+    ),
+    Emitter(
+        "karpenter",
+        r"pod should schedule on|failed to schedule pod|could not schedule pod|incompatible (with|requirements)"
+        r"|no instance type|available instance types|nodepool requirements|\bnodeclaim/|did not tolerate [\w./ -]+[=:]",
+        "This is Karpenter saying whether it can launch a node for the pod. It weighs node pools, not existing nodes.",
+    ),
+    Emitter(
+        "volcano",
+        r"tasks in gang|pod ?group is not ready|nodes are unavailable|predicates failed|resource fit failed"
+        r"|queue resource quota insufficient|can possibly be assigned to|minAvailable is satisfied",
+        "This is Volcano, which starts a group's pods only if enough of them fit at once. Look at the PodGroup.",
+    ),
+    Emitter(
+        "kueue",
+        r"assign flavors|\bin flavor\b|(Cluster|Local)Queue\b|kueue\.x-k8s\.io|unused quota",
+        "This is Kueue holding the workload until its queue has quota. The scheduler has not seen the pod yet.",
+    ),
+    Emitter(
+        "other",
+        r"fargate(?![^{}]*\})",
+        "This is EKS Fargate turning the pod down. Look at the Fargate profile and the fields that it names.",
+    ),
+    Emitter(
+        "other",
+        r"exceeded quota|failed quota|is forbidden:|admission webhook",
+        "The API server refused to create the pod, so there is nothing to schedule. Look at quotas and admission.",
+    ),
+    Emitter(
+        "other",
+        r"pod was rejected|OutOf(cpu|memory|pods)|UnexpectedAdmissionError|TopologyAffinityError"
+        r"|pod predicate \w+ failed",
+        "The pod was given a node, and that node's kubelet then turned it down.",
+    ),
+    Emitter(
+        "other",
+        r"ImagePullBackOff|ErrImagePull|pull(ing)? image|pod ?sandbox|MountVolume|AttachVolume|attach or mount",
+        "The pod has a node already. It is held up there, not by the scheduler.",
+    ),
+)
+_COMPILED = [(re.compile(emitter.pattern, re.I), emitter) for emitter in OTHERS]
+
+
+def other_emitter(text: str) -> Emitter | None:
+    return next((emitter for pattern, emitter in _COMPILED if pattern.search(text)), None)

@@ -1,0 +1,117 @@
+"""Takes a failure message apart, whichever era it is from and however it was pasted."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from scheduling.messages.catalog import OTHER, Entry, look_up
+from scheduling.messages.emitters import SCHEDULER, UNRECOGNISED, Emitter, other_emitter
+
+# A message of the oldest kind has a line for each node.
+MOST_CHARACTERS = 200_000
+MOST_REASON_CHARACTERS = 600
+
+
+class Reason(NamedTuple):
+    count: int | None  # type: ignore[assignment]  # The contract's name, which hides tuple.count.
+    text: str
+    entry: Entry
+
+
+class Reading(NamedTuple):
+    """`reasons` are those of the filters. What the message says of preemption is kept apart, as text."""
+
+    emitter: Emitter
+    nodes: int | None = None
+    reasons: tuple[Reason, ...] = ()
+    preemption: str = ""
+
+
+_QUOTES = str.maketrans("‘’“”", "''\"\"")  # noqa: RUF001
+_HEAD = re.compile(r"(preemption: ?)?\b\d{1,9} ?/ ?(\d{1,9}) nodes? (?:are|is) (?:un)?available ?:?", re.I)
+_TAIL = re.compile(
+    r"no new claims to deallocate|still not schedulable|deallocation of ResourceClaim|preemption:|\. not found\b"
+    r"|; (?:waiting|retrying)|\(repeated \d+ times?\)",
+    re.I,
+)
+# A full stop ends the list. One inside a name, such as nvidia.com/gpu, has no space or quote after it.
+_END = re.compile(r"""\.(?=[\s"']|$)|(?<!\s)["'](?=,? "?\w+"?[:=])""")
+_COUNTED = re.compile(r"(?:^|,) ?(?:and )?(\d{1,9}) (?=[^\d\s,])")
+_PREDICATES = re.compile(r"match all of the (?:following )?predicates ?:+|fit failure summary on nodes ?:", re.I)
+_PER_NODE = re.compile(r"fit failure on node \([^()]*\) ?:", re.I)
+_FOR_REASON = re.compile(r"failed for reason (.*?) and possibly others", re.I)
+_NO_REASON = re.compile(r"no nodes available to schedule|failed to fit in any node|no minions available", re.I)
+_OWN_WORDS = re.compile(
+    r"skip schedule deleting pod|binding rejected|SchedulerPredicates failed|AssumePod|running \S+ (\S+ )?plugin"
+    r"|nodeinfo not found|rejected while waiting on permit|failed to bind|error getting node",
+    re.I,
+)
+
+
+def _tidy(text: str) -> str:
+    """Undoes YAML's folding and doubled quotes, a log's escapes, and a chat's typography."""
+    text = re.sub(r"\\\n\s*\\?|\\+[nrt]", " ", text[:MOST_CHARACTERS].translate(_QUOTES))
+    text = re.sub(r"""\\+(?=["'])""", "", text).replace("''", "'").replace("\\u0027", "'")
+    return " ".join(text.split())
+
+
+def _reason(text: str, count: int | None = None) -> Reason:
+    text = text[:MOST_REASON_CHARACTERS].strip(" ,.;")
+    text = text.removesuffix('"') if text.count('"') % 2 else text.removesuffix("'")
+    return Reason(count, text, look_up(text))
+
+
+def _before_tail(text: str) -> str:
+    return _TAIL.split(text, 1)[0]
+
+
+def _listed(text: str) -> list[Reason]:
+    """`2 this, 1 that`, or one reason without a count."""
+    before, *parts = _COUNTED.split(_END.split(_before_tail(text), 1)[0].strip())
+    reasons = [_reason(each, int(count)) for count, each in zip(parts[::2], parts[1::2], strict=True)]
+    return ([_reason(before)] if before.strip(" .") else []) + reasons
+
+
+def _bracketed(text: str) -> list[Reason]:
+    """`this (2), that (1)`."""
+    parts = re.split(r"\((\d{1,9})\)", text)
+    if len(parts) == 1:
+        return _listed(text)
+    return [_reason(each, int(count)) for each, count in zip(parts[::2], parts[1::2], strict=False)]
+
+
+def _per_node(lines: list[str]) -> list[Reason]:
+    reasons = (each for line in lines for each in re.split(r", (?![a-z]+: )", re.sub(r", requested:.*", "", line)))
+    return [_reason(text, count) for text, count in Counter(each.strip(" .") for each in reasons).items()]
+
+
+def read_message(pasted: str) -> Reading:
+    """Of several messages, the last is read: a table of events ends with the newest."""
+    text = _tidy(pasted)
+    heads = [head for head in _HEAD.finditer(text) if not head[1]]
+    emitter = other_emitter(text)
+    if heads:
+        head = heads[-1]
+        own = text[head.end() :]
+        emitter = emitter if emitter and emitter.name == "volcano" else SCHEDULER
+        preemption = re.search(r"preemption: ?(.*?)(?:\.(?!\w)|$)", own, re.I)
+        return Reading(emitter, int(head[2]), tuple(_listed(own)), preemption[1] if preemption else "")
+    if emitter:
+        _, colon, rest = text.rpartition("): " if "): " in text else "scale-up: ")
+        return Reading(emitter, None, tuple(_listed(rest)) if colon and emitter.name == "cluster-autoscaler" else ())
+    if len(parts := _PREDICATES.split(text)) > 1:
+        return Reading(SCHEDULER, None, tuple(_bracketed(parts[-1])))
+    if len(parts := _PER_NODE.split(text)) > 1:
+        return Reading(SCHEDULER, None, tuple(_per_node(parts[1:])))
+    if match := _FOR_REASON.search(text[:MOST_REASON_CHARACTERS]):
+        return Reading(SCHEDULER, None, (_reason(match[1]),))
+    if _NO_REASON.search(text):
+        return Reading(SCHEDULER)
+    # A message without its head, perhaps behind the columns of an event table.
+    text = re.split(r"default-scheduler:? |FailedScheduling:? (?:pod/\S+ )?", text)[-1]
+    reasons = _listed(text) if _COUNTED.match(text) else [_reason(_before_tail(text))]
+    if any(each.entry.plugin != OTHER.plugin for each in reasons) or _OWN_WORDS.search(text):
+        return Reading(SCHEDULER, None, tuple(reasons))
+    return Reading(UNRECOGNISED)

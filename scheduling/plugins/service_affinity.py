@@ -1,0 +1,65 @@
+"""ServiceAffinity: the old predicate that kept a Service's pods on nodes with equal labels. A Policy turns it on."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from scheduling.index.siblings import SiblingIndex
+from scheduling.index.trial import Trial
+from scheduling.objects.config import Policy
+from scheduling.objects.selectors import LabelSelector, Requirement
+from scheduling.plugins.base import Plugin, Point, Refusal
+from scheduling.plugins.evidence import Evidence, Outcome, labels_seen
+from scheduling.wording import listed
+
+
+class ServiceAffinity(Plugin):
+    points = frozenset({Point.FILTER})
+    classic = "CheckServiceAffinity"
+    column = "Service"
+    briefs: ClassVar = {"": "another {} than its Service is tied to"}
+    purpose = (
+        "For the labels that the Policy lists, the node must match the pod's selector, or else its siblings' node."
+    )
+
+    @cached_property
+    def _wanted(self) -> list[tuple[Requirement, str]]:
+        """Each label that is settled, and where its value comes from."""
+        keys = dict.fromkeys(key for policy in self.inventory.of(Policy).values() for key in policy.service_affinity)
+        selector = self.pod.spec.node_selector or {}
+        found = [
+            (Requirement(key, "In", (selector[key],)), "the pod's nodeSelector") for key in keys if key in selector
+        ]
+        if len(found) < len(keys) and self.cluster.tables.derived(SiblingIndex).services(self.pod):
+            # Siblings are found by the pod's own labels, not by the Service's selector.
+            siblings = self.pods.select(LabelSelector(self.pod.labels), [self.pod.namespace]) & self.cluster.bound
+            for row in np.flatnonzero(siblings)[:1]:
+                labels, origin = self.labels(self.cluster.node_of[row]), f"the node of {self.pods.records[row].key}"
+                found += [
+                    (Requirement(k, "In", (labels[k],)), origin) for k in keys if k in labels and k not in selector
+                ]
+        return found
+
+    def applies(self) -> bool:
+        return not self.inventory.lacks(Policy) and bool(self._wanted)
+
+    def filter(self, trial: Trial) -> list[Refusal]:
+        wanted = [requirement for requirement, _ in self._wanted]
+        label = listed([each.key for each in wanted])
+        return [Refusal(~self.nodes.labels.select(wanted), "node(s) didn't match service affinity", label)]
+
+    def evidence(self, node: int, trial: Trial) -> list[Evidence]:
+        labels = self.labels(node)
+        return [
+            Evidence(
+                Outcome.of(each.accepts(labels.get(each.key))),
+                "service affinity",
+                str(each),
+                labels_seen(labels, [each.key]),
+                (f"The value comes from {origin}.",),
+            )
+            for each, origin in self._wanted
+        ]
