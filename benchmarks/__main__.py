@@ -33,10 +33,19 @@ def generate(path: Path, nodes: int) -> Path:
     return path
 
 
+def as_yaml(source: Path) -> Path:
+    """In a process of its own: a child's peak memory starts from its parent's."""
+    script = "import json, sys, yaml; yaml.dump(json.load(open(sys.argv[1])), open(sys.argv[2], 'w'), yaml.CSafeDumper)"
+    subprocess.run([sys.executable, "-c", script, source, source.with_suffix(".yaml")], check=True)
+    return source.with_suffix(".yaml")
+
+
 def figures(folder: Path, nodes: int, runs: int) -> Iterator[Figure]:
     cluster = generate(folder / "cluster.json", nodes)
-    ours, plain = side_by_side([explain(cluster), json_load(cluster)], runs)
+    ours, plain, yaml = side_by_side([explain(cluster), json_load(cluster), explain(as_yaml(cluster))], runs)
     yield Figure("`explain -o json` against `json.load`", ours.seconds, plain.seconds, "s", 3)
+    yield Figure("The same from YAML, against JSON: time", yaml.seconds, ours.seconds, "s", 10)
+    yield Figure("The same from YAML, against JSON: peak memory", yaml.megabytes, ours.megabytes, "MB", 2)
 
 
 def main() -> None:

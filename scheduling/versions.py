@@ -48,6 +48,9 @@ class Rules:
         def since(minor: int, patch: int = 0) -> bool:
             return version >= (minor, patch)
 
+        # Admission
+        self.merges_affinity_label_keys = since(31)
+        self.merges_spread_label_keys = since(34)
         # Filters
         self.in_place_resize = since(33)
         self.pod_level_resources = since(34)

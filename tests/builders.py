@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 from scheduling.engine.scheduler import Scheduler
-from scheduling.objects.pod import Pod
 from scheduling.sources.reader import Source, read
 from scheduling.versions import Version
 
@@ -96,7 +95,7 @@ def scheduler(*objects, version=None):
 
 def decide(*objects, key="default/p", version=None):
     cluster = scheduler(*objects, version=version)
-    return cluster.decide(cluster.inventory.of(Pod)[key])
+    return cluster.decide(cluster.pod(key))
 
 
 def rejected(decision):

@@ -81,11 +81,11 @@ def limit_bodies(inner: Application) -> Application:
     """Django spools a whole body to disk before any middleware runs, so its size is checked out here."""
 
     async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
-        most, stated = limits.INPUT_SIZE.value * limits.MEGABYTE, _headers(scope).get("content-length", "")
+        most, stated = limits.UPLOAD_SIZE.value * limits.MEGABYTE, _headers(scope).get("content-length", "")
         received = 0
 
         async def refuse() -> dict[str, Any]:
-            response = _refusal(413, f"The upload was refused: {limits.INPUT_SIZE.refusal}")
+            response = _refusal(413, f"The upload was refused: {limits.UPLOAD_SIZE.refusal}")
             await send(
                 {"type": "http.response.start", "status": 413, "headers": [(b"content-type", b"application/json")]}
             )

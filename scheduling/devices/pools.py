@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from msgspec import msgpack
 
 from scheduling.devices.selectors import Match, evaluate
 from scheduling.index.arrays import Ints, ints
+from scheduling.index.bookings import Bookings
 from scheduling.index.cluster import Tables
 from scheduling.objects.devices import Attribute, Device, DeviceClass, ExactRequest, ResourceClaim, ResourceSlice
 from scheduling.plugins.evidence import Outcome
@@ -38,16 +40,25 @@ class DevicePool:
 
 
 class DeviceIndex:
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, booked: Iterable[ResourceClaim] = ()) -> None:
+        self._tables, self._booked = tables, booked
         self._inventory, self._nodes = tables.inventory, tables.nodes
         self._shapes: dict[bytes, int] = {}
         self._matches: dict[tuple[str, int], Match] = {}
+
+    def after(self, bookings: Bookings) -> DeviceIndex:
+        """With the devices gone that an overlay has handed out. Selectors need not be evaluated again."""
+        if not bookings.resource_claims:
+            return self
+        index = DeviceIndex(self._tables, bookings.resource_claims.values())
+        index._shapes, index._matches = self._shapes, self._matches
+        return index
 
     @cached_property
     def _holders(self) -> dict[tuple[str, str, str], ResourceClaim]:
         return {
             (each.driver, each.pool, each.device): claim
-            for claim in self._inventory.of(ResourceClaim).values()
+            for claim in (*self._inventory.of(ResourceClaim).values(), *self._booked)
             if claim.status.allocation
             for each in claim.status.allocation.devices.results
             if not each.admin_access

@@ -8,11 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from scheduling.engine import message
+from scheduling.engine.blind_spots import blind_spots, has_listed_pods, is_incomplete
 from scheduling.engine.filtering import Passes, Result, Stop, first_stops, resolvable
 from scheduling.engine.preemption import Candidate, Preemption
 from scheduling.engine.profile import PREEMPTION, Profile
 from scheduling.index.arrays import Ints, Mask
 from scheduling.index.cluster import Cluster
+from scheduling.objects.meta import Origin
 from scheduling.objects.pod import Pod
 from scheduling.plugins.base import Point
 from scheduling.plugins.evidence import Evidence, Outcome
@@ -40,8 +42,14 @@ class Decision:
         self.cluster, self.pod, self.profile, self.nodes = cluster, pod, profile, cluster.nodes
         self.plugins = {name: plugin(cluster, pod, profile.args[name]) for name, plugin in profile.plugins.items()}
         self.passes = Passes(cluster, pod)
-        active = (plugin for plugin in self.plugins.values() if plugin.points & FILTER_POINTS and plugin.applies())
-        self.results = {plugin.name: Result.of(plugin, self.passes) for plugin in active}
+        self.results: dict[str, Result] = {}
+        has_blind_spots = pod.origin is Origin.DESCRIBED or cluster.tables.derived(is_incomplete)
+        for name, plugin in self.plugins.items():
+            if applies := bool(plugin.points & FILTER_POINTS) and plugin.applies():
+                self.results[name] = Result.of(plugin, self.passes)
+            if has_blind_spots and (gaps := blind_spots(plugin, applies)):
+                empty = Result(plugin, self.nodes.none(), None, [[] for _ in self.passes.trials])
+                self.results.setdefault(name, empty).gaps += gaps
 
         # The plugin that turned the pod down outright, if one did; else the nodes that the filters were run on.
         self.halted_by: Result | None = None
@@ -59,6 +67,8 @@ class Decision:
             if result.gaps:
                 self.undecided |= result.unknown
         self._remarks: list[str] = []
+        # Why the verdict is unknown, where no cell is.
+        self.doubt = ""
         self.preemption: Preemption | None = None
         self.verdict = self._judge()
 
@@ -98,6 +108,9 @@ class Decision:
             return Verdict.GATED
         if self.error:
             return Verdict.ERROR
+        if not len(self.nodes) and self._are_nodes_left_out():
+            self.doubt = "the input holds no Node at all"
+            return Verdict.UNKNOWN
         if self.passed.any():
             return Verdict.FITS if self.feasible.any() else Verdict.UNKNOWN
         for name in self.profile.order[Point.POST_FILTER] if len(self.nodes) else ():
@@ -105,6 +118,9 @@ class Decision:
                 self.preemption = self._preempt()
                 if self.preemption.viable.any():
                     return Verdict.PREEMPTS if (self.preemption.viable & ~self.undecided).any() else Verdict.UNKNOWN
+                if doubt := self._doubt_about(self.preemption):
+                    self.doubt = doubt
+                    return Verdict.UNKNOWN
                 remark = self.preemption.remark
             else:
                 remark = self.plugins[name].post_filter(name in self._prepared, self._reached(name))
@@ -112,6 +128,21 @@ class Decision:
             if remark.final:
                 break
         return Verdict.UNSCHEDULABLE
+
+    def _are_nodes_left_out(self) -> bool:
+        recorded = self.cluster.inventory.recorded_message(self.pod) or ""
+        referred = any(pod.spec.node_name for pod in self.cluster.pods.records) or "nodes are available" in recorded
+        return referred or self.pod.origin is not Origin.API
+
+    def _doubt_about(self, preemption: Preemption) -> str:
+        """Preemption found nothing, but might have with priorities that the input lacks."""
+        if preemption.ineligible or not preemption.potential.any():
+            return ""
+        if self.pod.admission and "PriorityClass" in self.pod.admission.lacking:
+            return "it might preempt, but the input holds no PriorityClass at all"
+        if self.pod.priority > 0 and self.cluster.tables.derived(has_listed_pods):
+            return "it might preempt, but a node's description does not give the priorities of its pods"
+        return ""
 
     def _reached(self, name: str) -> Mask:
         """The nodes on which the scheduler gets as far as this filter."""
@@ -181,12 +212,14 @@ class Decision:
                 nodes |= stop.nodes
         return nodes
 
+    def score(self, nodes: Ints) -> dict[str, Ints]:
+        """Weighted, for each of these nodes in order. A plugin that skips the pod is left out."""
+        found = {name: self.plugins[name].score(nodes) for name in self.profile.order[Point.SCORE] if len(nodes)}
+        return {name: score * self.profile.weights[name] for name, score in found.items() if score is not None}
+
     @cached_property
     def scores(self) -> dict[str, Ints]:
-        """Weighted, for each feasible node in order. A plugin that skips the pod is left out."""
-        feasible = np.flatnonzero(self.feasible)
-        found = {name: self.plugins[name].score(feasible) for name in self.profile.order[Point.SCORE] if len(feasible)}
-        return {name: score * self.profile.weights[name] for name, score in found.items() if score is not None}
+        return self.score(np.flatnonzero(self.feasible))
 
     def evidence(self, name: str, node: int) -> list[Evidence]:
         """Failures first. Where the two trials differ, from the one that the node fails."""

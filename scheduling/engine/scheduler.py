@@ -10,8 +10,12 @@ from scheduling.engine.decision import Decision
 from scheduling.engine.profile import Profile, build_profile
 from scheduling.index.arrays import NOWHERE, ints
 from scheduling.index.cluster import Cluster
+from scheduling.manifests.expansion import expand
+from scheduling.manifests.plan import Plan
 from scheduling.objects.config import KubeSchedulerConfiguration, Policy, ProfileConfig, ServerVersion
 from scheduling.objects.inventory import Inventory
+from scheduling.objects.kinds import kubectl_get
+from scheduling.objects.meta import Origin
 from scheduling.objects.node import Node
 from scheduling.objects.pod import DEFAULT_SCHEDULER, Pod
 from scheduling.versions import NEWEST, OLDEST, Rules, Version
@@ -20,13 +24,13 @@ from scheduling.wording import counted, listed
 
 class Scheduler:
     def __init__(self, inventory: Inventory, version: Version | None = None) -> None:
-        self.inventory = inventory
         servers = (each.git_version for each in inventory.of(ServerVersion).values())
         # No kubelet may be newer than the control plane, so the newest is the best guess.
         kubelets = (node.status.node_info.kubelet_version for node in inventory.of(Node).values())
         self.version = version or Version.newest(servers) or Version.newest(kubelets)
         self.rules = Rules(self.version or NEWEST)
-        self.cluster = Cluster.build(inventory, self.rules)
+        self.inventory, self._rollouts = expand(inventory, self.rules)
+        self.cluster = Cluster.build(self.inventory, self.rules, [pod for each in self._rollouts for pod in each.pods])
         self.config = next(iter(inventory.of(KubeSchedulerConfiguration).values()), KubeSchedulerConfiguration())
         given = self.config.profiles or (ProfileConfig(),)
         self.profiles = {each.scheduler_name: build_profile(self.config, each, self.rules) for each in given}
@@ -40,24 +44,48 @@ class Scheduler:
     def profile_for(self, pod: Pod) -> Profile:
         return self.profiles.get(pod.spec.scheduler_name or DEFAULT_SCHEDULER) or self._stand_in
 
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan(self.cluster, self._rollouts, self.decide_in)
+
+    @cached_property
+    def pending(self) -> list[Pod]:
+        """The pods that want explaining: those that wait in the cluster, then those that manifests would create."""
+        waiting = [pod for pod in self.cluster.pending if pod.key not in self.plan.deleted]
+        return waiting + [turn.pod for turn in self.plan.turns.values()]
+
+    def pod(self, key: str) -> Pod | None:
+        return self.plan.turns[key].pod if key in self.plan.turns else self.inventory.of(Pod).get(key)
+
     def node_of(self, pod: Pod) -> int | None:
         """The number of the node that the pod runs on."""
-        return None if pod.is_finished else self.cluster.nodes.number.get(pod.spec.node_name)
+        gone = pod.is_finished or pod.origin is Origin.MANIFEST
+        return None if gone else self.cluster.nodes.number.get(pod.spec.node_name)
+
+    def decide_in(self, cluster: Cluster, pod: Pod) -> Decision:
+        return Decision(cluster, pod, self.profile_for(pod))
 
     def decide(self, pod: Pod) -> Decision:
-        """The pod is tried alone. One that already has a node is tried again, in the cluster without it."""
+        """The pod is tried alone, or in its turn if it is a manifest's. One that has a node is tried without itself."""
+        if pod.origin is Origin.MANIFEST:
+            return self.decide_in(self.plan.cluster_at(self.plan.turns[pod.key]), pod)
         cluster = self.cluster
         if pod.spec.node_name in cluster.nodes.number:
             cluster = cluster.moved(ints([cluster.pods.row[pod.key]]), NOWHERE)
             pod = replace(pod, spec=replace(pod.spec, node_name=""))
-        return Decision(cluster, pod, self.profile_for(pod))
+        return self.decide_in(cluster, pod)
 
     @cached_property
     def warnings(self) -> list[str]:
         """What bears on every answer about this cluster."""
-        found = list(self.inventory.warnings)
+        found = list(self.inventory.provenance.warnings)
+        if partial := self.inventory.provenance.partial:
+            found.append(
+                f"Free room is overstated, because {partial}. Cells that hang on other namespaces' pods are unknown. "
+                f"To settle them, add the output of: {kubectl_get(Pod)}"
+            )
         if not len(self.cluster.nodes):
-            found.append("The input holds no nodes, so no pod has anywhere to go.")
+            found.append(f"The input holds no nodes. Add the output of: {kubectl_get(Node)}")
         elif self.version is None:
             found.append(
                 f"The input does not say which Kubernetes version it is from. The rules of {self.rules.name} were used."
@@ -80,6 +108,18 @@ class Scheduler:
                 f"The pod asks for the scheduler {name}, whose rules are not known. "
                 "This is what kube-scheduler would do."
             )
+        if pod.origin is Origin.DESCRIBED:
+            found.append(
+                "This answer is partial. kubectl describe does not show a pod's affinity, overhead, scheduler, "
+                "or which init containers are sidecars, nor the options of its spread constraints."
+            )
+        if pod.origin is Origin.LISTED:
+            found.append(
+                "Only this pod's name and its requests of CPU and memory are known, from its node's description."
+            )
+        if pod.origin is Origin.MANIFEST:
+            found.append(self.plan.describe(pod))
+        found += pod.admission.notes if pod.admission else ()
         if profile.not_modelled:
             found.append(f"Not modelled, and may change the answer: {listed(profile.not_modelled, 8)}.")
         if any(policy.predicates for policy in self.inventory.of(Policy).values()):

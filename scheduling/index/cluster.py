@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from scheduling.index.arrays import NOWHERE, Ints, Mask, ints, sums
+from scheduling.index.bookings import Bookings
 from scheduling.index.nodes import NodeTable
 from scheduling.index.pods import PodTable
 from scheduling.objects.inventory import Inventory
-from scheduling.objects.meta import Namespace
+from scheduling.objects.meta import Namespace, Origin
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import units
 from scheduling.versions import Rules
 
 T = TypeVar("T")
@@ -23,11 +25,12 @@ T = TypeVar("T")
 class Tables:
     """Everything about a cluster that does not depend on where its pods run."""
 
-    def __init__(self, inventory: Inventory, rules: Rules) -> None:
+    def __init__(self, inventory: Inventory, rules: Rules, planned: Sequence[Pod] = ()) -> None:
+        """`planned` are pods that do not exist yet. One may have the name of a pod that it will replace."""
         self.inventory = inventory
         self.rules = rules
         self.nodes = NodeTable(inventory.of(Node).values())
-        self.pods = PodTable(inventory.of(Pod).values(), rules)
+        self.pods = PodTable([*inventory.of(Pod).values(), *planned], rules)
         self._derived: dict[Callable[[Tables], Any], Any] = {}
 
     def derived(self, build: Callable[[Tables], T]) -> T:
@@ -35,6 +38,35 @@ class Tables:
         if build not in self._derived:
             self._derived[build] = build(self)
         return cast("T", self._derived[build])
+
+    def unattributed(self, resource: str) -> Ints:
+        """What a node's description counts as requested beyond the requests of its known pods."""
+        rest = np.zeros(len(self.nodes), np.int64)
+        for number, node in enumerate(self.nodes.records):
+            if node.status.requested and resource in node.status.requested:
+                rest[number] = units(resource, node.status.requested[resource])
+        if not rest.any():
+            return rest
+        rest -= np.minimum(rest, sums(len(rest), self.places, self.pods.requests(resource)))
+        return rest
+
+    @cached_property
+    def places(self) -> Ints:
+        """Where the input has each pod."""
+        number, pods = self.nodes.number, self.inventory.of(Pod).values()
+        places = [NOWHERE if pod.is_finished else number.get(pod.spec.node_name, NOWHERE) for pod in pods]
+        return ints(places + [NOWHERE] * (len(self.pods) - len(places)))
+
+    @cached_property
+    def nominations(self) -> tuple[Ints, Ints]:
+        number = self.nodes.number
+        unplaced = ((row, self.pods.records[row]) for row in np.flatnonzero(self.places == NOWHERE).tolist())
+        waiting = (
+            (row, pod) for row, pod in unplaced if not (pod.spec.node_name or pod.is_finished or pod.is_terminating)
+        )
+        found = [(row, number[name]) for row, pod in waiting if (name := pod.status.nominated_node_name) in number]
+        rows, nodes = ints(found).reshape(-1, 2).T
+        return rows, nodes
 
     @cached_property
     def namespace_labels(self) -> dict[str, Mapping[str, str]]:
@@ -47,27 +79,23 @@ class Tables:
 class Cluster:
     """Never changes. `moved` gives an overlay that shares the tables and owns its totals."""
 
-    def __init__(self, tables: Tables, node_of: Ints) -> None:
-        self.tables = tables
+    def __init__(self, tables: Tables, node_of: Ints, bookings: Bookings | None = None) -> None:
+        self.tables, self.bookings = tables, bookings or Bookings()
         self.inventory, self.rules, self.nodes, self.pods = tables.inventory, tables.rules, tables.nodes, tables.pods
         self.node_of = node_of
         self.node_of.flags.writeable = False
         self._requested: dict[tuple[str, bool], Ints] = {}
 
     @classmethod
-    def build(cls, inventory: Inventory, rules: Rules) -> Cluster:
-        tables = Tables(inventory, rules)
-        number = tables.nodes.number
-        places = [
-            NOWHERE if pod.is_finished else number.get(pod.spec.node_name, NOWHERE) for pod in tables.pods.records
-        ]
-        return cls(tables, ints(places))
+    def build(cls, inventory: Inventory, rules: Rules, planned: Sequence[Pod] = ()) -> Cluster:
+        tables = Tables(inventory, rules, planned)
+        return cls(tables, tables.places)
 
-    def moved(self, rows: Ints, nodes: Ints | int) -> Cluster:
+    def moved(self, rows: Ints, nodes: Ints | int, bookings: Bookings | None = None) -> Cluster:
         """The same cluster with these pods on these nodes, or NOWHERE."""
         node_of = self.node_of.copy()
         node_of[rows] = nodes
-        overlay = Cluster(self.tables, node_of)
+        overlay = Cluster(self.tables, node_of, self.bookings | bookings if bookings else self.bookings)
         for (resource, scored), totals in list(self._requested.items()):
             amounts = self.pods.requests(resource, scored=scored)[rows]
             gained, lost = (sums(len(totals), places[rows], amounts) for places in (node_of, self.node_of))
@@ -81,7 +109,8 @@ class Cluster:
 
     def requested(self, resource: str, *, scored: bool = False) -> Ints:
         if (resource, scored) not in self._requested:
-            self._requested[resource, scored] = self.total(self.pods.requests(resource, scored=scored))
+            total = self.total(self.pods.requests(resource, scored=scored))
+            self._requested[resource, scored] = total + self.tables.unattributed(resource)
         return self._requested[resource, scored]
 
     @cached_property
@@ -101,27 +130,29 @@ class Cluster:
     @cached_property
     def _unplaced(self) -> list[Pod]:
         pods = (self.pods.records[row] for row in np.flatnonzero(~self.bound).tolist())
-        return [pod for pod in pods if not pod.is_finished and not pod.is_terminating]
+        return [
+            pod for pod in pods if not pod.is_finished and not pod.is_terminating and pod.origin is not Origin.MANIFEST
+        ]
 
     @cached_property
     def pending(self) -> list[Pod]:
         """Pods that wait for a node, and those that name one that does not exist and so will never start."""
-        return [pod for pod in self._unplaced if not pod.spec.node_name or _never_scheduled(pod)]
+        return [pod for pod in self._unplaced if not pod.spec.node_name or self._is_misnamed(pod)]
 
     @cached_property
     def off_the_map(self) -> list[Pod]:
         """Pods that run on nodes which the input lacks."""
-        return [pod for pod in self._unplaced if pod.spec.node_name and not _never_scheduled(pod)]
+        return [pod for pod in self._unplaced if pod.spec.node_name and not self._is_misnamed(pod)]
 
     @cached_property
     def nominated(self) -> tuple[Ints, Ints]:
         """The rows of waiting pods that have been promised a node, and those nodes."""
-        number = self.nodes.number
-        pods = [pod for pod in self.pending if pod.status.nominated_node_name in number]
-        return ints([self.pods.row[pod.key] for pod in pods]), ints(
-            [number[p.status.nominated_node_name] for p in pods]
-        )
+        rows, nodes = self.tables.nominations
+        waiting = self.node_of[rows] == NOWHERE
+        return rows[waiting], nodes[waiting]
 
-
-def _never_scheduled(pod: Pod) -> bool:
-    return pod.status.phase in ("", "Pending") and pod.condition("PodScheduled") is None
+    def _is_misnamed(self, pod: Pod) -> bool:
+        """Its node does not exist, as against being left out of the input: nothing has ever started the pod."""
+        fresh = pod.status.phase == "Pending" or pod.is_unsaved
+        absent = len(self.nodes) > 0 and pod.spec.node_name not in self.nodes.number
+        return fresh and absent and pod.condition("PodScheduled") is None

@@ -11,6 +11,7 @@ from msgspec import msgpack
 from scheduling.index.arrays import Ints, Mask, ints
 from scheduling.index.labels import LabelIndex
 from scheduling.index.terms import TermIndex
+from scheduling.objects.meta import Origin
 from scheduling.objects.pod import Pod
 from scheduling.objects.requests import (
     Amounts,
@@ -25,6 +26,7 @@ from scheduling.objects.volumes import Volume
 from scheduling.versions import Rules
 
 NOT_STARTED = 2**62
+UNTOUCHABLE = 2**31
 
 
 class PodTable:
@@ -54,7 +56,8 @@ class PodTable:
 
     @cached_property
     def priority(self) -> Ints:
-        return ints([pod.spec.priority or 0 for pod in self.records])
+        """A pod that is only listed in its node's description has none on record, and is never taken for a victim."""
+        return ints([UNTOUCHABLE if pod.origin is Origin.LISTED else pod.spec.priority or 0 for pod in self.records])
 
     @cached_property
     def started(self) -> Ints:

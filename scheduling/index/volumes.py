@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from msgspec import msgpack
 from scheduling.index.arrays import NOWHERE, Ints, Mask
 from scheduling.index.cluster import Tables
 from scheduling.index.in_tree import migrated, migrated_affinity
+from scheduling.objects.meta import Origin
 from scheduling.objects.selectors import NodeSelector, matches
 from scheduling.objects.storage import (
     CSIDriver,
@@ -26,7 +27,7 @@ class VolumeIndex:
     def __init__(self, tables: Tables) -> None:
         self._inventory, self._nodes, self._rules = tables.inventory, tables.nodes, tables.rules
         self._reach: dict[NodeSelector | None, Ints] = {}
-        self._offers: dict[tuple[bytes, str, int], Ints] = {}
+        self._offers: dict[tuple[bytes, str, int], tuple[list[int], Ints]] = {}
         self._room: dict[str, Ints] = {}
 
     @cached_property
@@ -93,13 +94,13 @@ class VolumeIndex:
             return "being deleted"
         if holder:
             return ""
-        if volume.status.phase != "Available":
+        if volume.status.phase != "Available" and volume.origin is not Origin.MANIFEST:
             return f"phase {volume.status.phase or 'Pending'}"
         if wanted.selector is not None and not matches(wanted.selector, volume.labels):
             return "outside the claim's selector"
         return "" if set(wanted.access_modes) <= set(spec.access_modes) else "other access modes"
 
-    def offers(self, claim: PersistentVolumeClaim, depth: int) -> Ints:
+    def offers(self, claim: PersistentVolumeClaim, depth: int, taken: Set[str]) -> Ints:
         """For each node (a column), the `depth` smallest volumes that the claim could take there, or NOWHERE."""
         reserved = [n for n in self._by_claim.get(claim.key, ()) if not self.mismatch(claim, self.volumes[n])]
         if reserved:
@@ -107,8 +108,9 @@ class VolumeIndex:
         key = msgpack.encode(claim.spec), claim.class_name, depth
         if key not in self._offers:
             free = [n for n in self._by_claim.get("", ()) if not self.mismatch(claim, self.volumes[n])]
-            self._offers[key] = self._rank(free, depth)
-        return self._offers[key]
+            self._offers[key] = free, self._rank(free, depth)
+        free, table = self._offers[key]
+        return self._rank([n for n in free if self.volumes[n].name not in taken], depth) if taken else table
 
     def _rank(self, numbers: list[int], depth: int) -> Ints:
         table = np.full((depth, len(self._nodes)), NOWHERE, np.int64)

@@ -44,7 +44,7 @@ CATALOG = (
         BOOKED,
     ),
     Entry(
-        r"\btaint|NodeTaints",
+        r"(had|untolerated|tolerate) taint|\btaints? \{|NodeTaints",
         "TaintToleration",
         "taints",
         "The node has a taint that the pod does not tolerate.",
@@ -205,7 +205,8 @@ CATALOG = (
         "Check that a node of that name exists.",
     ),
     Entry(
-        r"not ?ready|out ?of ?disk|pressure|network ?unavailable|unavailable network|unknown ?condition|NodeCondition",
+        r"(were|node) ?not ?ready|out ?of ?disk|(memory|disk|pid) ?pressure"
+        r"|network ?unavailable|unavailable network|unknown ?condition|NodeCondition",
         "NodeCondition",
         "node conditions",
         "The node is unhealthy. Today's schedulers report this as a taint.",

@@ -19,6 +19,9 @@ class Reason(NamedTuple):
     text: str
     entry: Entry
 
+    def __str__(self) -> str:
+        return self.text if self.count is None else f"{self.count} {self.text}"
+
 
 class Reading(NamedTuple):
     """`reasons` are those of the filters. What the message says of preemption is kept apart, as text."""
@@ -27,6 +30,8 @@ class Reading(NamedTuple):
     nodes: int | None = None
     reasons: tuple[Reason, ...] = ()
     preemption: str = ""
+    # The message without whatever was pasted around it.
+    message: str = ""
 
 
 _QUOTES = str.maketrans("‘’“”", "''\"\"")  # noqa: RUF001
@@ -41,7 +46,7 @@ _END = re.compile(r"""\.(?=[\s"']|$)|(?<!\s)["'](?=,? "?\w+"?[:=])""")
 _COUNTED = re.compile(r"(?:^|,) ?(?:and )?(\d{1,9}) (?=[^\d\s,])")
 _PREDICATES = re.compile(r"match all of the (?:following )?predicates ?:+|fit failure summary on nodes ?:", re.I)
 _PER_NODE = re.compile(r"fit failure on node \([^()]*\) ?:", re.I)
-_FOR_REASON = re.compile(r"failed for reason (.*?) and possibly others", re.I)
+_FOR_REASON = re.compile(r"failed for reason (.{1,200}?) and possibly others", re.I)
 _NO_REASON = re.compile(r"no nodes available to schedule|failed to fit in any node|no minions available", re.I)
 _OWN_WORDS = re.compile(
     r"skip schedule deleting pod|binding rejected|SchedulerPredicates failed|AssumePod|running \S+ (\S+ )?plugin"
@@ -87,31 +92,57 @@ def _per_node(lines: list[str]) -> list[Reason]:
     return [_reason(text, count) for text, count in Counter(each.strip(" .") for each in reasons).items()]
 
 
+def _line_with(pattern: str, pasted: str) -> str:
+    """From the match to the end of its line, and on over any indented lines that continue it."""
+    for line in re.split(r"\n(?![ \t])", pasted[:MOST_CHARACTERS])[::-1]:
+        if match := re.search(pattern, text := _tidy(line), re.I):
+            return text[text.rfind(" ", 0, max(match.start() - 40, 0)) + 1 :][: 2 * MOST_REASON_CHARACTERS]
+    return ""
+
+
+def _with_head(text: str, head: re.Match[str], emitter: Emitter) -> Reading:
+    own = text[head.end() :]
+    reasons = _listed(own)
+    found = re.search(r"preemption: ?(.*?)(?:\.(?!\w)|$)", own, re.I)
+    preemption = found[1][: 4 * MOST_REASON_CHARACTERS] if found else ""
+    message = f"{head[0].rstrip(': ')}: {', '.join(map(str, reasons))}." + (
+        f" preemption: {preemption}." if preemption else ""
+    )
+    return Reading(emitter, int(head[2]), tuple(reasons), preemption, message)
+
+
 def read_message(pasted: str) -> Reading:
     """Of several messages, the last is read: a table of events ends with the newest."""
     text = _tidy(pasted)
-    heads = [head for head in _HEAD.finditer(text) if not head[1]]
     emitter = other_emitter(text)
-    if heads:
-        head = heads[-1]
-        own = text[head.end() :]
-        emitter = emitter if emitter and emitter.name == "volcano" else SCHEDULER
-        preemption = re.search(r"preemption: ?(.*?)(?:\.(?!\w)|$)", own, re.I)
-        return Reading(emitter, int(head[2]), tuple(_listed(own)), preemption[1] if preemption else "")
+    if heads := [head for head in _HEAD.finditer(text) if not head[1]]:
+        return _with_head(text, heads[-1], emitter if emitter and emitter.name == "volcano" else SCHEDULER)
     if emitter:
-        _, colon, rest = text.rpartition("): " if "): " in text else "scale-up: ")
-        return Reading(emitter, None, tuple(_listed(rest)) if colon and emitter.name == "cluster-autoscaler" else ())
+        message = _line_with(emitter.pattern, pasted) or text[: 2 * MOST_REASON_CHARACTERS]
+        groups = re.search(r"scale-up(?: \([^()]*\))?: (?=\d)(.*)", message)
+        return Reading(emitter, None, tuple(_listed(groups[1])) if groups else (), message=message)
     if len(parts := _PREDICATES.split(text)) > 1:
-        return Reading(SCHEDULER, None, tuple(_bracketed(parts[-1])))
+        return _summed_up(_bracketed(parts[-1]))
     if len(parts := _PER_NODE.split(text)) > 1:
-        return Reading(SCHEDULER, None, tuple(_per_node(parts[1:])))
-    if match := _FOR_REASON.search(text[:MOST_REASON_CHARACTERS]):
-        return Reading(SCHEDULER, None, (_reason(match[1]),))
-    if _NO_REASON.search(text):
-        return Reading(SCHEDULER)
-    # A message without its head, perhaps behind the columns of an event table.
+        return _summed_up(_per_node(parts[1:]))
+    if match := _FOR_REASON.search(text):
+        return Reading(SCHEDULER, None, (_reason(match[1]),), message=match[0])
+    if match := _NO_REASON.search(text):
+        return Reading(SCHEDULER, message=match[0])
+    # A message without its head, perhaps behind the columns of an event table. A whole essay is not one.
     text = re.split(r"default-scheduler:? |FailedScheduling:? (?:pod/\S+ )?", text)[-1]
     reasons = _listed(text) if _COUNTED.match(text) else [_reason(_before_tail(text))]
-    if any(each.entry.plugin != OTHER.plugin for each in reasons) or _OWN_WORDS.search(text):
-        return Reading(SCHEDULER, None, tuple(reasons))
+    known = any(each.entry.plugin != OTHER.plugin for each in reasons) or _OWN_WORDS.search(text)
+    if known and (reasons[0].count is not None or len(_before_tail(text)) <= MOST_REASON_CHARACTERS):
+        return Reading(SCHEDULER, None, tuple(reasons), message=text[: 2 * MOST_REASON_CHARACTERS])
     return Reading(UNRECOGNISED)
+
+
+def _summed_up(reasons: list[Reason]) -> Reading:
+    """The oldest kinds of message, in the one form of theirs that is short."""
+    return Reading(
+        SCHEDULER,
+        None,
+        tuple(reasons),
+        message=f"No nodes are available that match all of the predicates: {', '.join(map(str, reasons))}.",
+    )

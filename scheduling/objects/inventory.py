@@ -2,51 +2,93 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TypeVar, cast
 
 from scheduling.objects.events import Event
-from scheduling.objects.meta import Object
+from scheduling.objects.meta import Object, Origin
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
+from scheduling.objects.provenance import Provenance
+from scheduling.objects.workloads import Workload
 
 T = TypeVar("T", bound=Object)
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
-def _age_order(record: Object) -> tuple[datetime, int, str]:
-    """A recreated object is newer by its creation; two copies of one differ in resource version."""
-    meta = record.metadata
-    return meta.creation_timestamp or LONG_AGO, len(meta.resource_version), meta.resource_version
+def _age_order(record: Object) -> tuple[bool, bool, datetime, int, str]:
+    """A fuller record beats a sparser one. Then a recreated object is newer, and so is a higher resource version."""
+    meta, origin = record.metadata, record.origin
+    created = meta.creation_timestamp or LONG_AGO
+    return origin is Origin.API, origin is not Origin.LISTED, created, len(meta.resource_version), meta.resource_version
 
 
 class Inventory:
-    """Records by kind and key. Of the same object given twice, the newer counts."""
+    """Records by kind and key. Of the same object given twice, the newer counts.
 
-    def __init__(self, records: Iterable[Object] = (), warnings: Iterable[str] = ()) -> None:
+    Manifests that would create pods stand apart: they are not in the cluster yet, and may replace what is.
+    """
+
+    def __init__(self, records: Iterable[Object] = (), provenance: Provenance | None = None) -> None:
         self._kinds: dict[type[Object], dict[str, Object]] = {}
+        manifests: dict[tuple[str, str], Pod | Workload] = {}
         for record in records:
+            if record.origin is Origin.MANIFEST and isinstance(record, Pod | Workload):
+                manifests[record.kind, record.key] = record
+                continue
             known = self._kinds.setdefault(type(record), {})
             earlier = known.setdefault(record.key, record)
             if earlier is not record and _age_order(record) >= _age_order(earlier):
                 known[record.key] = record
-        self.warnings = list(warnings)
+        self.manifests = list(manifests.values())
+        self.provenance = provenance or Provenance()
+
+    def changed(self, put: Iterable[Object] = (), drop: Iterable[Object] = ()) -> Inventory:
+        """A copy that shares the kinds which stay as they are."""
+        copy = Inventory((), self.provenance)
+        copy.manifests, copy._kinds = self.manifests, dict(self._kinds)
+        for record, stays in [*((each, False) for each in drop), *((each, True) for each in put)]:
+            kind = type(record)
+            if copy._kinds.get(kind) is self._kinds.get(kind):
+                copy._kinds[kind] = dict(self.of(kind))
+            if stays:
+                copy._kinds[kind][record.key] = record
+            else:
+                del copy._kinds[kind][record.key]
+        return copy
+
+    @property
+    def counts(self) -> dict[str, int]:
+        held = Counter({kind.__name__: len(records) for kind, records in self._kinds.items()})
+        return dict(held + Counter(each.kind for each in self.manifests))
+
+    @property
+    def lone_message(self) -> str | None:
+        """The newest failure message, if messages are all that the input holds."""
+        if self.manifests or self._kinds.keys() != {Event}:
+            return None
+        events = sorted(
+            self.of(Event).values(), key=lambda event: (event.reason == "FailedScheduling", event.time or LONG_AGO)
+        )
+        return events[-1].text
 
     def of(self, kind: type[T]) -> Mapping[str, T]:
         return cast("Mapping[str, T]", self._kinds.get(kind, {}))
 
     def lacks(self, kind: type[Object]) -> bool:
         """For a kind that an object refers to: whether it was left out of the input altogether."""
-        return not self._kinds.get(kind)
+        return all(each.origin is Origin.MANIFEST for each in self.of(kind).values())
 
     def __iter__(self) -> Iterator[Object]:
         for records in self._kinds.values():
             yield from records.values()
+        yield from self.manifests
 
     def __len__(self) -> int:
-        return sum(map(len, self._kinds.values()))
+        return sum(map(len, self._kinds.values())) + len(self.manifests)
 
     @cached_property
     def now(self) -> datetime | None:

@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from scheduling.objects import devices, storage, workloads
+from scheduling.objects import classes, devices, storage, workloads
 from scheduling.objects.config import KubeSchedulerConfiguration, Policy, ServerVersion
 from scheduling.objects.events import Event
 from scheduling.objects.meta import Namespace, Object
@@ -31,6 +31,13 @@ RESOURCES: dict[type[Object], str] = {
     workloads.ReplicationController: "rc",
     workloads.ReplicaSet: "rs",
     workloads.StatefulSet: "sts",
+    workloads.Deployment: "deploy",
+    workloads.DaemonSet: "ds",
+    workloads.Job: "jobs",
+    workloads.CronJob: "cj",
+    classes.PriorityClass: "pc",
+    classes.RuntimeClass: "runtimeclasses",
+    classes.LimitRange: "limits",
     devices.DeviceClass: "deviceclasses",
     devices.ResourceSlice: "resourceslices",
     devices.ResourceClaim: "resourceclaims",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct, field
@@ -23,12 +24,23 @@ class Record(Struct, frozen=True, gc=False, omit_defaults=True, rename="camel"):
     """Records hold no cycles, so the garbage collector need not track millions of them."""
 
 
+class Origin(StrEnum):
+    """What a record was made from, where that limits what it can tell."""
+
+    API = ""
+    MANIFEST = "manifest"
+    DESCRIBED = "described"
+    # A line in the description of its node, with only a name and two requests.
+    LISTED = "listed"
+
+
 class Annotations(Record, frozen=True):
     """The only annotations that are read. Others, `last-applied-configuration` above all, can hold secrets."""
 
     bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
     selected_node: str | None = field(default=None, name="volume.kubernetes.io/selected-node")
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
+    default_class: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
     migrated_plugins: str = field(default="", name="storage.alpha.kubernetes.io/migrated-plugins")
     node_selector: str = field(default="", name="scheduler.alpha.kubernetes.io/node-selector")
     openshift_node_selector: str = field(default="", name="openshift.io/node-selector")
@@ -52,6 +64,12 @@ class ObjectMeta(Record, frozen=True):
     labels: Labels = {}
     annotations: Annotations = Annotations()
     owner_references: tuple[OwnerReference, ...] = ()
+    generate_name: str = ""
+
+    @property
+    def is_unsaved(self) -> bool:
+        """Whether no API server has seen it yet."""
+        return not (self.uid or self.resource_version or self.creation_timestamp)
 
 
 class Object(Record, frozen=True, tag_field="kind", tag=True):
@@ -62,6 +80,11 @@ class Object(Record, frozen=True, tag_field="kind", tag=True):
 
     api_version: str = ""
     metadata: ObjectMeta = field(default_factory=ObjectMeta)
+    origin: Origin = field(default=Origin.API, name="unpend.origin")
+
+    @property
+    def is_unsaved(self) -> bool:
+        return self.metadata.is_unsaved and self.origin in (Origin.API, Origin.MANIFEST)
 
     @property
     def kind(self) -> str:
@@ -93,4 +116,9 @@ class Object(Record, frozen=True, tag_field="kind", tag=True):
 
 
 class Namespace(Object, frozen=True):
-    pass
+    @property
+    def node_selector(self) -> Labels:
+        """What admission adds to the selector of each new pod here."""
+        annotations = self.metadata.annotations
+        pairs = f"{annotations.node_selector},{annotations.openshift_node_selector}".replace(" ", "").split(",")
+        return dict(pair.partition("=")[::2] for pair in pairs if "=" in pair)

@@ -64,6 +64,7 @@ class NodeImage(Record, frozen=True):
 
 class NodeSystemInfo(Record, frozen=True):
     kubelet_version: str = ""
+    container_runtime_version: str = ""
 
 
 class NodeStatus(Record, frozen=True):
@@ -72,6 +73,8 @@ class NodeStatus(Record, frozen=True):
     conditions: tuple[NodeCondition, ...] = ()
     images: tuple[NodeImage, ...] = ()
     node_info: NodeSystemInfo = NodeSystemInfo()
+    # The totals that `kubectl describe` prints. Beyond CPU and memory, it does not say whose they are.
+    requested: ResourceList | None = field(default=None, name="unpend.requested")
 
 
 class Node(Object, frozen=True):

@@ -9,7 +9,7 @@ from msgspec import field
 from msgspec.structs import force_setattr
 
 from scheduling.objects.affinity import Affinity, TopologySpreadConstraint
-from scheduling.objects.meta import Int32, Int64, Labels, Object, Record, Time
+from scheduling.objects.meta import Int32, Int64, Labels, Object, Origin, Record, Time
 from scheduling.objects.node import Taint
 from scheduling.objects.quantity import ResourceList
 from scheduling.objects.volumes import Volume
@@ -124,15 +124,29 @@ class PodStatus(Record, frozen=True):
     resource_claim_statuses: tuple[PodResourceClaim, ...] = ()
 
 
+class Admitted(Record, frozen=True):
+    """What came of filling in a manifest's pod as the API server would."""
+
+    refusal: str = ""
+    # Kinds that it refers to, of which the input holds none.
+    lacking: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
 class Pod(Object, frozen=True):
     NAMESPACED: ClassVar[bool] = True
 
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
+    admission: Admitted | None = field(default=None, name="unpend.admission")
 
     @property
     def priority(self) -> int:
         return self.spec.priority or 0
+
+    @property
+    def is_unsaved(self) -> bool:
+        return not self.status.phase and self.metadata.is_unsaved and self.origin in (Origin.API, Origin.MANIFEST)
 
     @property
     def is_finished(self) -> bool:

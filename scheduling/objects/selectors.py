@@ -122,6 +122,10 @@ class NodeSelectorTerm(Record, frozen=True):
 class NodeSelector(Record, frozen=True):
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
+    @classmethod
+    def naming(cls, node: str) -> NodeSelector:
+        return cls((NodeSelectorTerm(match_fields=(Requirement("metadata.name", "In", (node,)),)),))
+
     @property
     def keys(self) -> list[str]:
         return list(dict.fromkeys(each.key for term in self.node_selector_terms for each in term.match_expressions))

@@ -6,27 +6,16 @@ from typing import ClassVar
 
 from msgspec import field
 
-from scheduling.objects.meta import Int32, Object, Record
-from scheduling.objects.pod import Resources
+from scheduling.objects.meta import Int32, Object, Origin, Record
 from scheduling.objects.quantity import Quantity, ResourceList, units
 from scheduling.objects.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
-from scheduling.objects.volumes import DiskSources
+from scheduling.objects.volumes import ClaimSpec, DiskSources
 
 STORAGE = ("storage.k8s.io",)
 
 
 class Phase(Record, frozen=True):
     phase: str = ""
-
-
-class ClaimSpec(Record, frozen=True):
-    access_modes: tuple[str, ...] = ()
-    resources: Resources | None = None
-    selector: LabelSelector | None = None
-    storage_class_name: str | None = None
-    volume_attributes_class_name: str = ""
-    volume_mode: str = "Filesystem"
-    volume_name: str = ""
 
 
 class PersistentVolumeClaim(Object, frozen=True):
@@ -47,7 +36,8 @@ class PersistentVolumeClaim(Object, frozen=True):
     @property
     def is_bound(self) -> bool:
         """The scheduler goes by the volume controller's annotation, not by the claim's phase."""
-        return bool(self.spec.volume_name) and self.metadata.annotations.bind_completed is not None
+        completed = self.metadata.annotations.bind_completed is not None or self.origin is Origin.MANIFEST
+        return bool(self.spec.volume_name) and completed
 
 
 class ClaimReference(Record, frozen=True):

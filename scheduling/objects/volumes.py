@@ -4,15 +4,36 @@ from __future__ import annotations
 
 from msgspec import field
 
-from scheduling.objects.meta import Record
+from scheduling.objects.meta import ObjectMeta, Record
+from scheduling.objects.quantity import ResourceList
+from scheduling.objects.selectors import LabelSelector
 
 
 class ClaimSource(Record, frozen=True):
     claim_name: str = ""
 
 
+class VolumeSize(Record, frozen=True):
+    requests: ResourceList = {}
+
+
+class ClaimSpec(Record, frozen=True):
+    access_modes: tuple[str, ...] = ()
+    resources: VolumeSize | None = None
+    selector: LabelSelector | None = None
+    storage_class_name: str | None = None
+    volume_attributes_class_name: str = ""
+    volume_mode: str = "Filesystem"
+    volume_name: str = ""
+
+
+class ClaimTemplate(Record, frozen=True):
+    metadata: ObjectMeta = field(default_factory=ObjectMeta)
+    spec: ClaimSpec = ClaimSpec()
+
+
 class EphemeralSource(Record, frozen=True):
-    pass
+    volume_claim_template: ClaimTemplate | None = None
 
 
 class GCEDisk(Record, frozen=True):

@@ -1,45 +1,153 @@
-"""Objects that select pods: controllers, Services and disruption budgets."""
+"""Objects that make pods, and objects that select them."""
 
 from __future__ import annotations
 
 from typing import ClassVar
 
-from scheduling.objects.meta import Int32, Labels, Object, Record, Time
+from msgspec import field
+
+from scheduling.objects.meta import Int32, Labels, Object, ObjectMeta, Record, Time
+from scheduling.objects.pod import PodSpec
 from scheduling.objects.selectors import LabelSelector
+from scheduling.objects.volumes import ClaimTemplate
+
+APPS = ("apps", "extensions")
 
 
-class LabelsSpec(Record, frozen=True):
+class PodTemplate(Record, frozen=True):
+    metadata: ObjectMeta = field(default_factory=ObjectMeta)
+    spec: PodSpec = PodSpec()
+
+
+class RollingUpdate(Record, frozen=True):
+    max_surge: Int32 | str | None = None
+    max_unavailable: Int32 | str | None = None
+    partition: Int32 = 0
+
+
+class Strategy(Record, frozen=True):
+    type: str = "RollingUpdate"
+    rolling_update: RollingUpdate = RollingUpdate()
+
+
+class TemplatedSpec(Record, frozen=True):
+    template: PodTemplate = field(default_factory=PodTemplate)
+    replicas: Int32 = 1
+
+
+class ControllerSpec(TemplatedSpec, frozen=True):
     selector: Labels | None = None
 
 
-class SelectorSpec(Record, frozen=True):
+class ReplicaSetSpec(TemplatedSpec, frozen=True):
     selector: LabelSelector | None = None
+
+
+class DeploymentSpec(ReplicaSetSpec, frozen=True):
+    strategy: Strategy = Strategy()
+
+
+class DaemonSetSpec(ReplicaSetSpec, frozen=True):
+    update_strategy: Strategy = Strategy()
+
+
+class Ordinals(Record, frozen=True):
+    start: Int32 = 0
+
+
+class StatefulSetSpec(DaemonSetSpec, frozen=True):
+    ordinals: Ordinals = Ordinals()
+    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+
+
+class JobSpec(TemplatedSpec, frozen=True):
+    parallelism: Int32 = 1
+    completions: Int32 | None = None
+    completion_mode: str = ""
+    manual_selector: bool = False
+    suspend: bool = False
+
+
+class JobTemplate(Record, frozen=True):
+    spec: JobSpec = field(default_factory=JobSpec)
+
+
+class CronJobSpec(Record, frozen=True):
+    job_template: JobTemplate = field(default_factory=JobTemplate)
+    suspend: bool = False
+
+    @property
+    def template(self) -> PodTemplate:
+        return self.job_template.spec.template
+
+
+class WorkloadStatus(Record, frozen=True):
+    """Only enough to tell that a controller has seen the workload."""
+
+    observed_generation: int = 0
+    replicas: int = 0
+    desired_number_scheduled: int = 0
+    start_time: Time | None = None
+
+
+class Workload(Object, frozen=True):
+    GROUPS: ClassVar[tuple[str, ...]] = APPS
+    NAMESPACED: ClassVar[bool] = True
+
+    spec: TemplatedSpec | CronJobSpec = field(default_factory=TemplatedSpec)
+    status: WorkloadStatus = WorkloadStatus()
+
+    @property
+    def is_unsaved(self) -> bool:
+        return self.metadata.is_unsaved and self.status == WorkloadStatus()
+
+
+class ReplicationController(Workload, frozen=True):
+    GROUPS: ClassVar[tuple[str, ...]] = ("",)
+
+    spec: ControllerSpec = field(default_factory=ControllerSpec)
+
+
+class ReplicaSet(Workload, frozen=True):
+    spec: ReplicaSetSpec = field(default_factory=ReplicaSetSpec)
+
+
+class Deployment(Workload, frozen=True):
+    spec: DeploymentSpec = field(default_factory=DeploymentSpec)
+
+
+class DaemonSet(Workload, frozen=True):
+    spec: DaemonSetSpec = field(default_factory=DaemonSetSpec)
+
+
+class StatefulSet(Workload, frozen=True):
+    spec: StatefulSetSpec = field(default_factory=StatefulSetSpec)
+
+
+class Job(Workload, frozen=True):
+    GROUPS: ClassVar[tuple[str, ...]] = ("batch",)
+
+    spec: JobSpec = field(default_factory=JobSpec)
+
+
+class CronJob(Workload, frozen=True):
+    GROUPS: ClassVar[tuple[str, ...]] = ("batch",)
+
+    spec: CronJobSpec = field(default_factory=CronJobSpec)
+
+
+class ServiceSpec(Record, frozen=True):
+    selector: Labels | None = None
 
 
 class Service(Object, frozen=True):
     NAMESPACED: ClassVar[bool] = True
 
-    spec: LabelsSpec = LabelsSpec()
+    spec: ServiceSpec = ServiceSpec()
 
 
-class ReplicationController(Object, frozen=True):
-    NAMESPACED: ClassVar[bool] = True
-
-    spec: LabelsSpec = LabelsSpec()
-
-
-class ReplicaSet(Object, frozen=True):
-    GROUPS: ClassVar[tuple[str, ...]] = ("apps", "extensions")
-    NAMESPACED: ClassVar[bool] = True
-
-    spec: SelectorSpec = SelectorSpec()
-
-
-class StatefulSet(Object, frozen=True):
-    GROUPS: ClassVar[tuple[str, ...]] = ("apps",)
-    NAMESPACED: ClassVar[bool] = True
-
-    spec: SelectorSpec = SelectorSpec()
+class BudgetSpec(Record, frozen=True):
+    selector: LabelSelector | None = None
 
 
 class BudgetStatus(Record, frozen=True):
@@ -51,5 +159,5 @@ class PodDisruptionBudget(Object, frozen=True):
     GROUPS: ClassVar[tuple[str, ...]] = ("policy",)
     NAMESPACED: ClassVar[bool] = True
 
-    spec: SelectorSpec = SelectorSpec()
+    spec: BudgetSpec = BudgetSpec()
     status: BudgetStatus = BudgetStatus()

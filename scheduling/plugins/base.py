@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from scheduling.index.arrays import Ints, Mask
+from scheduling.index.bookings import Bookings
 from scheduling.index.cluster import Cluster
 from scheduling.index.trial import Trial
 from scheduling.objects.config import PluginArgs
@@ -99,6 +100,8 @@ class Plugin:
     weight: ClassVar[int] = 1
     # Whether the filter's answer can change when pods come or go.
     depends_on_pods: ClassVar[bool] = False
+    # If so: whether it needs more of them than their requests.
+    needs_pod_details: ClassVar[bool] = True
 
     def __init__(self, cluster: Cluster, pod: Pod, args: PluginArgs) -> None:
         self.cluster, self.pod, self.args = cluster, pod, args
@@ -117,6 +120,11 @@ class Plugin:
     def favours(self) -> str:
         """What the score rewards, in a few words."""
         return self.name
+
+    @property
+    def looks_beyond_namespace(self) -> bool:
+        """Whether pods of other namespaces are likely to bear on the filter's answer."""
+        return True
 
     def applies(self) -> bool:
         """False where the pod gives the filter nothing to check. Nothing below is then asked for, but the score."""
@@ -156,6 +164,10 @@ class Plugin:
     def evidence(self, node: int, trial: Trial) -> list[Evidence]:
         """Built only for the cells that someone opens, so it may loop."""
         return []
+
+    def reserve(self, node: int) -> Bookings:
+        """Reserve: what the pod takes if it is placed on this node."""
+        return Bookings()
 
     def frees(self, node: int, row: int, trial: Trial) -> list[str]:
         """What a victim of preemption has to do with this filter's failure, as in "frees 2Gi of memory"."""

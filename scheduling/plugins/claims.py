@@ -5,8 +5,10 @@ from __future__ import annotations
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
+from msgspec.structs import replace
+
 from scheduling.index.arrays import Mask
-from scheduling.objects.meta import Object
+from scheduling.objects.meta import Object, Origin
 from scheduling.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from scheduling.objects.volumes import Volume
 from scheduling.plugins.base import Gap, Halt, Plugin
@@ -21,6 +23,7 @@ class Mount(NamedTuple):
     claim: PersistentVolumeClaim | None
     volume: PersistentVolume | None
     storage_class: StorageClass | None
+    has_classes: bool
 
     @property
     def subject(self) -> str:
@@ -31,6 +34,8 @@ class Mount(NamedTuple):
         """The kind and name of the object that decides where this mount can be, if it is not there."""
         if self.claim is None:
             return PersistentVolumeClaim, self.name
+        if self.claim.origin is Origin.MANIFEST and self.claim.spec.storage_class_name is None and not self.has_classes:
+            return StorageClass, "marked as the default"
         if self.claim.spec.volume_name:
             return None if self.volume else (PersistentVolume, self.claim.spec.volume_name)
         return (StorageClass, self.claim.class_name) if self.claim.class_name and not self.storage_class else None
@@ -60,10 +65,16 @@ class VolumePlugin(Plugin):
         return [mount for mount in self.mounts if mount.source.persistent_volume_claim]
 
     def _mount(self, source: Volume) -> Mount:
-        claim = self.inventory.of(PersistentVolumeClaim).get(self.pod.claim_key(source))
+        key = self.pod.claim_key(source)
+        claim = self.cluster.bookings.claims.get(key) or self.inventory.of(PersistentVolumeClaim).get(key)
         volume = self.inventory.of(PersistentVolume).get(claim.spec.volume_name) if claim else None
         storage_class = self.inventory.of(StorageClass).get(claim.class_name) if claim else None
-        return Mount(source, self.pod.claim_name(source), claim, volume, storage_class)
+        if claim and claim.origin is Origin.MANIFEST and (storage_class or not claim.class_name):
+            # It will be bound before long if it can be at all, which is what is checked for a claim that waits.
+            storage_class = replace(storage_class or StorageClass(), volume_binding_mode="WaitForFirstConsumer")
+        return Mount(
+            source, self.pod.claim_name(source), claim, volume, storage_class, not self.inventory.lacks(StorageClass)
+        )
 
     def distance(self) -> float:
         return 3.0

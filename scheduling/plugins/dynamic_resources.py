@@ -7,21 +7,29 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from scheduling.devices.allocator import Attempt, allocate
 from scheduling.devices.pools import DeviceIndex, Offered
 from scheduling.index.arrays import Mask, ints
+from scheduling.index.bookings import Bookings
 from scheduling.index.trial import Trial
 from scheduling.objects.devices import (
+    AllocatedDevice,
+    AllocatedDevices,
+    Allocation,
+    Consumer,
     DeviceClass,
     DeviceRequest,
     ExactRequest,
     ResourceClaim,
+    ResourceClaimStatus,
     ResourceClaimTemplate,
     ResourceSlice,
 )
 from scheduling.objects.meta import Object, ObjectMeta
 from scheduling.objects.pod import PodResourceClaim
+from scheduling.objects.selectors import NodeSelector
 from scheduling.plugins.base import FILTERS, Gap, Halt, Plugin, Point, Refusal, Remark
 from scheduling.plugins.evidence import MOST_FIGURES, Evidence, Figure, Outcome, notes
 from scheduling.versions import Rules
@@ -42,9 +50,9 @@ class DynamicResources(Plugin):
     def applies(self) -> bool:
         return bool(self.pod.spec.resource_claims)
 
-    @property
+    @cached_property
     def _index(self) -> DeviceIndex:
-        return self.cluster.tables.derived(DeviceIndex)
+        return self.cluster.tables.derived(DeviceIndex).after(self.cluster.bookings)
 
     def _lacking(self, kind: type[Object], subject: str, name: str) -> Gap | None:
         lacks = self.inventory.lacks(kind)
@@ -71,7 +79,8 @@ class DynamicResources(Plugin):
         name = use.resource_claim_name or (made and made.resource_claim_name)
         if not name:
             return None
-        claim = self.inventory.of(ResourceClaim).get(f"{namespace}/{name}")
+        key = f"{namespace}/{name}"
+        claim = self.cluster.bookings.resource_claims.get(key) or self.inventory.of(ResourceClaim).get(key)
         if claim is None:
             absent = held(f'could not find ResourceClaim "{namespace}/{name}"', f"{name} does not exist")
             return self._lacking(ResourceClaim, subject, name) or absent
@@ -156,6 +165,20 @@ class DynamicResources(Plugin):
         for refusal in refusals:
             elsewhere &= ~refusal.nodes
         return [*refusals, Refusal(elsewhere, "resourceclaim not available on the node", "allocated elsewhere")]
+
+    def reserve(self, node: int) -> Bookings:
+        picks = () if self._unseen_class else allocate(self._index, self._index.pools[node], self._open).picks
+        here = NodeSelector.naming(self.nodes.names[node])
+        claims = {}
+        for claim in self._open:
+            own = ((pick.device, pick.choice.admin_access) for pick in picks if pick.claim is claim)
+            devices = AllocatedDevices(
+                tuple(AllocatedDevice(d.driver, d.pool, d.device.name, admin) for d, admin in own)
+            )
+            claims[claim.key] = replace(
+                claim, status=ResourceClaimStatus(Allocation(devices, here), (Consumer(self.pod.name),))
+            )
+        return Bookings(resource_claims=claims)
 
     def post_filter(self, prepared: bool, tried: Mask) -> Remark:
         if not prepared:

@@ -49,6 +49,11 @@ class InterPodAffinity(Plugin):
         terms = [*self._required, *(held.term for held in doubtful.held_against)]
         return doubtful if any(needs_namespace_labels(self.cluster, term) for term in terms) else None
 
+    @property
+    def looks_beyond_namespace(self) -> bool:
+        own = (self.pod.namespace,)
+        return any(term.namespace_selector or term.named_namespaces(*own) != own for term in self._required)
+
     def applies(self) -> bool:
         # Skipping is decided on bound pods, so a nominated pod's anti-affinity alone has no effect.
         return bool(self._required or self._doubtful) or any(each.nearby.any() for each in self.terms.repelling)

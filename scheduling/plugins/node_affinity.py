@@ -95,15 +95,9 @@ class NodeAffinity(Plugin):
 
     def _origin(self, wanted: Requirement) -> str | None:
         namespace = self.inventory.of(Namespace).get(self.pod.namespace)
-        if namespace is None:
+        if namespace is None or namespace.node_selector.get(wanted.key) != wanted.values[0]:
             return None
-        annotations = namespace.metadata.annotations
-        pairs = f"{annotations.node_selector},{annotations.openshift_node_selector}".replace(" ", "").split(",")
-        return (
-            f"It comes from the node-selector annotation of namespace {namespace.name}."
-            if str(wanted) in pairs
-            else None
-        )
+        return f"It comes from the node-selector annotation of namespace {namespace.name}."
 
     def _judge_terms(self, node: int, selector: NodeSelector | None, subject: str) -> Iterator[Evidence]:
         if selector is None:

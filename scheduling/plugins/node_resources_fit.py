@@ -30,6 +30,11 @@ class NodeResourcesFit(Plugin):
     briefs: ClassVar = {"": "not enough {}"}
     purpose = "Requests must fit what other pods' requests leave of the node's allocatable. Usage plays no part."
     depends_on_pods = True
+    needs_pod_details = False
+
+    @property
+    def looks_beyond_namespace(self) -> bool:
+        return len(self.wanted) > 1
 
     @property
     def favours(self) -> str:

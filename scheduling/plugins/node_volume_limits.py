@@ -34,6 +34,10 @@ class NodeVolumeLimits(VolumePlugin):
                 wanted.setdefault(found.driver, set()).add(found.handle)
         return wanted
 
+    @property
+    def looks_beyond_namespace(self) -> bool:
+        return bool(self._wanted)
+
     def applies(self) -> bool:
         return any(volume.is_claim or volume.is_disk for volume in self.pod.spec.volumes)
 

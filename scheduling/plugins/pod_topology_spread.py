@@ -82,6 +82,7 @@ class PodTopologySpread(Plugin):
     favours = "an even spread"
     weight = 2
     depends_on_pods = True
+    looks_beyond_namespace = False
 
     @property
     def _uses_system_defaults(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from scheduling.plugins.admission import Admission
 from scheduling.plugins.balanced_allocation import NodeResourcesBalancedAllocation
 from scheduling.plugins.base import Plugin
 from scheduling.plugins.dynamic_resources import DynamicResources
@@ -22,6 +23,7 @@ from scheduling.plugins.volume_restrictions import VolumeRestrictions
 from scheduling.plugins.volume_zone import VolumeZone
 
 PLUGINS: tuple[type[Plugin], ...] = (
+    Admission,
     SchedulingGates,
     NodeUnschedulable,
     NodeName,

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from scheduling.index.arrays import NOWHERE, Ints, Mask
+from scheduling.index.bookings import Bookings
 from scheduling.index.trial import Trial
 from scheduling.index.volumes import VolumeIndex
 from scheduling.objects.meta import HOSTNAME
@@ -103,12 +105,13 @@ class VolumeBinding(VolumePlugin):
         unbound = [
             Waiting(m.claim, m.storage_class)
             for m in self.mounts
-            if m.claim and m.storage_class and not m.claim.is_bound
+            if m.claim and m.storage_class and not m.claim.is_bound and not self.is_unknown(m)
         ]
         unbound.sort(key=lambda each: -1 if each.selected_node is not None else each.claim.size)
+        taken = {claim.spec.volume_name for claim in self.cluster.bookings.claims.values()} if unbound else set()
         for position, each in enumerate(unbound):
             each.takes = np.full(len(self.nodes), NOWHERE)
-            for offer in self._index.offers(each.claim, position + 1) if each.selected_node is None else ():
+            for offer in self._index.offers(each.claim, position + 1, taken) if each.selected_node is None else ():
                 free = each.takes == NOWHERE
                 for earlier in unbound[:position]:
                     free &= earlier.takes != offer
@@ -145,6 +148,18 @@ class VolumeBinding(VolumePlugin):
             Refusal(gone, "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)", "volume gone"),
         ]
 
+    def reserve(self, node: int) -> Bookings:
+        claims = {}
+        for each in self.waiting:
+            claim, marks = each.claim, each.claim.metadata.annotations
+            if each.takes[node] != NOWHERE:
+                claim = replace(claim, spec=replace(claim.spec, volume_name=self._index.volumes[each.takes[node]].name))
+                marks = replace(marks, bind_completed="yes")
+            elif not {"ReadWriteMany", "ReadOnlyMany"}.intersection(claim.spec.access_modes):
+                marks = replace(marks, selected_node=self.nodes.names[node])
+            claims[claim.key] = replace(claim, metadata=replace(claim.metadata, annotations=marks))
+        return Bookings(claims)
+
     def evidence(self, node: int, trial: Trial) -> list[Evidence]:
         return [self._judge_bound(mount, node) for mount in self._bound] + [
             self._judge_waiting(e, node) for e in self.waiting
@@ -162,7 +177,8 @@ class VolumeBinding(VolumePlugin):
 
     def _judge_waiting(self, each: Waiting, node: int) -> Evidence:
         claim, storage_class = each.claim, each.storage_class
-        wanted = f"{display('storage', claim.size)} of class {storage_class.name}, {', '.join(claim.spec.access_modes)}"
+        modes = ", ".join(claim.spec.access_modes)
+        wanted = f"{display('storage', claim.size)} of class {storage_class.name or '(none)'}, {modes}"
 
         def verdict(passed: bool, actual: str, note: str | None = None) -> Evidence:
             figures = () if passed or each.selected_node is not None else self._passed_over(claim, node)

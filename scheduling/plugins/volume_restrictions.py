@@ -77,6 +77,10 @@ class VolumeRestrictions(VolumePlugin):
     def _unresolved(self) -> list[Mount]:
         return [mount for mount in self.named_mounts if mount.claim is None]
 
+    @property
+    def looks_beyond_namespace(self) -> bool:
+        return bool(self._disks)
+
     def applies(self) -> bool:
         return bool(self.pod.spec.volumes and (self._disks or self.named_mounts))
 

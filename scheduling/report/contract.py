@@ -44,4 +44,12 @@ def _detail(decision: Decision) -> Json:
 
 def report(scheduler: Scheduler, pods: Iterable[Pod], *, detail: bool) -> Json:
     entries = {pod.key: pod_entry(scheduler, pod, scheduler.decide(pod), detail=detail) for pod in pods}
-    return {"kubernetes": scheduler.rules.name, "pods": entries, "findings": [], "warnings": scheduler.warnings}
+    provenance = scheduler.inventory.provenance
+    read = {"read": provenance.read, "skipped": provenance.skipped, "files_skipped": provenance.files_skipped}
+    return {
+        "kubernetes": scheduler.rules.name,
+        "pods": entries,
+        "findings": [],
+        "warnings": scheduler.warnings,
+        "input": read,
+    }

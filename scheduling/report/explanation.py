@@ -9,6 +9,7 @@ from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.pod import Pod
 from scheduling.plugins.evidence import Outcome
 from scheduling.report.agreement import Agreement, agreement
+from scheduling.report.decoded import Decoded
 from scheduling.report.evictions import Evictions
 from scheduling.report.matrix import Matrix, Section, labels_on
 from scheduling.report.ranking import Ranking, Standing
@@ -19,7 +20,7 @@ STATUS = {
     Verdict.PREEMPTS: "Fits by preemption",
     Verdict.UNSCHEDULABLE: "Unschedulable",
     Verdict.GATED: "Gated",
-    Verdict.ERROR: "Scheduler error",
+    Verdict.ERROR: "Error",
     Verdict.UNKNOWN: "Unknown",
 }
 
@@ -52,6 +53,11 @@ class Explanation:
     @cached_property
     def agreement(self) -> Agreement | None:
         return agreement(self.scheduler, self.decision, self.recorded) if self.recorded and self.is_waiting else None
+
+    @property
+    def decoded(self) -> Decoded | None:
+        """The recorded message, explained by itself, where the input is too thin to do better."""
+        return Decoded(self.recorded) if self.recorded and self.verdict is Verdict.UNKNOWN else None
 
     @property
     def current_name(self) -> str:
@@ -95,14 +101,13 @@ class Explanation:
         return "" if self.nearest is None else self.decision.nodes.names[self.nearest]
 
     def obstacles(self, node: int) -> list[Section]:
-        """All the evidence that does not pass on this node, each piece once."""
-        found, seen = [], set()
-        for result in self.decision.counting:
-            if result.rejected[node] or result.unknown[node]:
-                evidence = self.decision.evidence(result.plugin.name, node)
-                fresh = [each for each in evidence if each.outcome is not Outcome.PASS and each not in seen]
-                seen.update(fresh)
-                found += [Section(result.plugin, fresh)] if fresh else []
+        """The evidence that fails on this node, or else that which is unknown, each piece once."""
+        found, seen, counting = [], set(), self.decision.counting
+        for result in [r for r in counting if r.rejected[node]] or [r for r in counting if r.unknown[node]]:
+            evidence = self.decision.evidence(result.plugin.name, node)
+            fresh = [each for each in evidence if each.outcome is not Outcome.PASS and each not in seen]
+            seen.update(fresh)
+            found += [Section(result.plugin, fresh)] if fresh else []
         return found
 
     @property
@@ -125,7 +130,8 @@ class Explanation:
             case Verdict.UNKNOWN:
                 return "The input lacks something that the answer hangs on"
             case Verdict.ERROR:
-                return "The scheduler's cycle ends in an error"
+                refused = self.pod.admission and self.pod.admission.refusal
+                return "The API server would refuse the pod" if refused else "The scheduler's cycle ends in an error"
         if self.nearest is None:
             return "There are no nodes"
         return sentence(self.reasons(self.nearest), stop="")
@@ -151,10 +157,17 @@ class Explanation:
             case Verdict.GATED if decision.halted_by and decision.halted_by.halt:
                 return f"The pod is held back from the scheduler's queue: {decision.halted_by.halt.reason}."
             case Verdict.ERROR:
-                return f"The scheduler's cycle ends in an error: {decision.error}."
+                refused = self.pod.admission and self.pod.admission.refusal
+                return (
+                    sentence(decision.error)
+                    if refused
+                    else f"The scheduler's cycle ends in an error: {decision.error}."
+                )
             case Verdict.UNKNOWN:
                 gaps = (gap for result in decision.counting for gap in result.gaps if gap.nodes.any())
-                missing = list(dict.fromkeys(gap.evidence.actual for gap in gaps))
+                missing = (
+                    [decision.doubt] if decision.doubt else list(dict.fromkeys(gap.evidence.actual for gap in gaps))
+                )
                 return f"Whether the pod fits cannot be told: {listed(missing)}."
         if self.nearest is None:
             return "There are no nodes."

@@ -17,7 +17,7 @@ from scheduling.plugins.evidence import Evidence
 from scheduling.wording import listed
 
 # These few concern so few pods that their column is left out for the others.
-OCCASIONAL = frozenset({"Gates", "Name", "Service", "Devices"})
+OCCASIONAL = frozenset({"Admission", "Gates", "Name", "Service", "Devices"})
 
 
 class State(StrEnum):

@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from scheduling.report.decoded_text import decoded_text
 from scheduling.report.evictions import Evictions
 from scheduling.report.explanation import Explanation
 from scheduling.report.terminal import bar, fields, indented, text
@@ -58,7 +59,9 @@ def messages(explanation: Explanation) -> Iterator[RenderableType]:
     yield ""
     own = f"Kubernetes {explanation.scheduler.rules.name}"
     yield fields(("The cluster said", recorded), (own, None if ours == recorded else ours))
-    if agreement:
+    if explanation.decoded:
+        yield from decoded_text(explanation.decoded)
+    elif agreement:
         yield text(agreement.summary, {True: "green", False: "yellow", None: ""}[agreement.agrees])
         for each in agreement.differences:
             yield indented(text(f"{each.topic}: {counted(each.recorded, 'node')} then, {each.ours:,} in this snapshot"))

@@ -32,7 +32,7 @@ def pod_text(explanation: Explanation, *, detail: bool) -> Iterator[RenderableTy
     decision = explanation.decision
     yield heading(explanation)
     yield text(explanation.lead)
-    if decision.verdict is not Verdict.FITS:
+    if decision.verdict is not Verdict.FITS and len(decision.nodes):
         yield text(decision.classic, "bold")
     yield from (text(f"Note: {caveat}", "yellow") for caveat in explanation.caveats)
     yield from _filtering(explanation, detail)

@@ -106,9 +106,9 @@ class Ranking:
         if len(self.names) > self.sample_size and not self.promised:
             found.append(
                 f"The scheduler scores only the first {self.sample_size:,} of these {counted(len(self.names), 'node')} "
-                "that it comes to, starting where its last cycle stopped. Its choice may be any good node, not the best."
+                "that it comes to, starting where its last cycle stopped. It may well miss the best."
             )
         kind = pod.controller and CONTROLLERS.get((pod.controller.api_version, pod.controller.kind))
         if kind and self._decision.cluster.inventory.lacks(kind) and not pod.spec.topology_spread_constraints:
-            found.append(f"The input holds no {kind.__name__}, so these scores lack the default spreading of its pods.")
+            found.append(f"The input holds no {kind.__name__}, so the scores lack its pods’ default spreading.")
         return found

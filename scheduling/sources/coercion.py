@@ -42,6 +42,6 @@ def _fitted(value: Any, shape: inspect.Type) -> Any:
 _shape: Callable[[type], inspect.Type] = cache(inspect.type_info)
 
 
-def coerce(raw: bytes | msgspec.Raw, kind: type[T]) -> T:
+def coerce(raw: bytes | bytearray | msgspec.Raw, kind: type[T]) -> T:
     """Raises `msgspec.ValidationError`, which names the field, for what cannot be made to fit."""
     return msgspec.convert(_fitted(_PLAIN.decode(raw), _shape(kind)), kind, strict=False)

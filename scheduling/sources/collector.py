@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import asdict, replace
 
 from scheduling.objects.config import ServerVersion
 from scheduling.objects.events import KEPT_REASONS, Event
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.kinds import ANY_KIND, KINDS, RESOURCES
-from scheduling.objects.meta import Object, Record
+from scheduling.objects.meta import Object, Origin, Record
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod
+from scheduling.objects.provenance import Provenance
+from scheduling.objects.workloads import Workload
 from scheduling.sources.coercion import coerce
+from scheduling.sources.completeness import why_partial
+from scheduling.sources.layouts import kind_named
 from scheduling.wording import counted
 
 MOST_WARNINGS = 10
@@ -50,22 +58,61 @@ _ARRAY = msgspec.json.Decoder(list[Raw])
 _EXACT = {name: msgspec.json.Decoder(kind) for name, kind in KINDS.items()}
 _ARRAY_START = re.compile(rb"\s*\[")
 
-Json = bytes | Raw
+Json = bytes | bytearray | Raw
+
+
+class _Export(Record, frozen=True):
+    """From kube-scheduler-simulator."""
+
+    nodes: list[Raw] | None = None
+    pods: list[Raw] | None = None
+    pvs: list[Raw] | None = None
+    pvcs: list[Raw] | None = None
+    storage_classes: list[Raw] | None = None
+    priority_classes: list[Raw] | None = None
+    namespaces: list[Raw] | None = None
+    scheduler_config: Raw = Raw(b"null")
 
 
 class Collector:
-    def __init__(self) -> None:
+    def __init__(self, namespace: str = "") -> None:
         self.records: list[Object] = []
         self.skipped: Counter[str] = Counter()
         self.malformed: list[str] = []
-        self.lists = 0
+        self._lists: Counter[str] = Counter()
+        self._namespace, self._source, self._likely_kind = namespace, "", ""
+        # Records that were documents by themselves, not items of a list.
+        self._loose: set[int] = set()
 
     @property
     def seen(self) -> int:
         """How many Kubernetes objects and lists have come by, kept or not."""
-        return len(self.records) + self.skipped.total() + len(self.malformed) + self.lists
+        return len(self.records) + self.skipped.total() + len(self.malformed) + self._lists.total()
 
-    def add_document(self, document: Json, source: str, progress: Callable[[float], None]) -> None:
+    def warn(self, text: str) -> None:
+        self.malformed.append(f"{self._source}: {text}")
+
+    @contextmanager
+    def file(self, name: str, likely_kind: str, is_redacted: bool) -> Iterator[None]:
+        """`likely_kind` is for the items of a list that name no kind."""
+        self._source, self._likely_kind, start = name, likely_kind, len(self.records)
+        self._loose.clear()
+        yield
+        is_dump = any(isinstance(record, Node) for record in self.records[start:])
+        for number, record in enumerate(self.records[start:], start):
+            if (
+                not record.metadata.creation_timestamp
+                and record.is_unsaved
+                and _is_manifest(record, is_dump, number in self._loose)
+            ):
+                metadata = replace(record.metadata, namespace=record.metadata.namespace or self._namespace)
+                self.records[number] = replace(record, metadata=metadata, origin=Origin.MANIFEST)
+        if is_redacted and any(
+            b"***HIDDEN***" in msgspec.json.encode(r) for r in self.records[start:] if not isinstance(r, Event)
+        ):
+            self.warn("the bundle's redaction has hidden values that scheduling reads.")
+
+    def add_document(self, document: Json, progress: Callable[[float], None] = lambda _: None) -> None:
         """An object, a list or a bare array. Raises `msgspec.DecodeError`, before adding anything, on bad JSON."""
         try:
             header = (
@@ -76,23 +123,45 @@ class Collector:
             return
         kind = header.kind or ""
         if header.items is None and not kind.endswith("List"):
-            self._add_slowly(document, source, header)
+            start = len(self.records)
+            if kind or not self._add_export(document):
+                self._add_slowly(document, _Header())
+                self._loose.update(range(start, len(self.records)))
             return
-        self.lists += kind.endswith("List")
+        self._lists[kind] += bool(kind)
         # The items of a typed list, such as a NodeList, have no kind of their own.
-        implied = _Header(kind.removesuffix("List"), header.api_version) if kind != "List" else _Header()
-        items = header.items or []
+        typed = kind.removesuffix("List")
+        self._add_items(
+            header.items or [], _Header(typed, header.api_version) if typed else _Header(self._likely_kind), progress
+        )
+
+    def _add_export(self, document: Json) -> bool:
+        try:
+            export = msgspec.json.decode(document, type=_Export)
+        except msgspec.ValidationError:
+            return False
+        lists = {name: items for name, items in asdict(export).items() if isinstance(items, list)}
+        if not any(b'"metadata"' in bytes(items[0]) for items in lists.values() if items):
+            return False
+        for name, items in lists.items():
+            self._add_items(items, _Header(kind_named(name.replace("_", ""))), lambda _: None)
+        self._add_slowly(export.scheduler_config, _Header("KubeSchedulerConfiguration"))
+        return True
+
+    def _add_items(self, items: list[Raw], implied: _Header, progress: Callable[[float], None]) -> None:
+        # A kind that is only a guess from the file's name must not cost the items that name their own.
+        decode = (_EXACT.get(implied.kind or "", _ANY) if implied.api_version else _ANY).decode
         for start in range(0, len(items), REPORT_EVERY):
             for item in items[start : start + REPORT_EVERY]:
                 try:
-                    record = _EXACT.get(implied.kind or "", _ANY).decode(item)
+                    record = decode(item)
                 except msgspec.ValidationError:
-                    self._add_slowly(item, source, implied)
+                    self._add_slowly(item, implied)
                 else:
-                    self._keep(record, record.api_version or implied.api_version, source)
+                    self.keep(record, record.api_version or implied.api_version)
             progress(min(1, (start + REPORT_EVERY) / len(items)))
 
-    def _add_slowly(self, item: Json, source: str, implied: _Header) -> None:
+    def _add_slowly(self, item: Json, implied: _Header) -> None:
         """An item of a foreign kind, or one that is not exactly as the API server would print it."""
         try:
             header = _HEADER.decode(item)
@@ -100,35 +169,54 @@ class Collector:
             return
         name, api_version = header.kind or implied.kind, header.api_version or implied.api_version
         if header.items is not None:
-            self.add_document(item, source, lambda _: None)
+            self.add_document(item)
         elif name in KINDS and _in_group(KINDS[name], api_version):
             try:
-                self._keep(_decode(item, name), api_version, source)
+                self.keep(_decode(item, name), api_version)
             except msgspec.ValidationError as error:
-                self.malformed.append(f"{source}: skipped {name} {_name_of(item)}: {_in_plain_words(error)}")
+                self.warn(f"skipped {name} {_name_of(item)}: {_in_plain_words(error)}")
         elif name:
             self.skipped[_qualified(name, api_version)] += 1
         elif version := _server_version(item):
             self.records.append(ServerVersion(git_version=version))
 
-    def _keep(self, record: Object, api_version: str | None, source: str) -> None:
+    def keep(self, record: Object, api_version: str | None = None) -> None:
         kind = type(record)
+        if not record.metadata.name and record.metadata.generate_name:
+            record = replace(
+                record, metadata=replace(record.metadata, name=f"{record.metadata.generate_name}{len(self.records)}")
+            )
         if not _in_group(kind, api_version):
             self.skipped[_qualified(record.kind, api_version)] += 1
         elif not record.metadata.name and kind in RESOURCES:
-            self.malformed.append(f"{source}: skipped a {record.kind} that has no metadata.name.")
+            self.warn(f"skipped a {record.kind} that has no metadata.name.")
         elif isinstance(record, Event) and record.reason not in KEPT_REASONS:
             self.skipped["Event"] += 1
         else:
             self.records.append(record)
 
-    def inventory(self) -> Inventory:
+    def inventory(self, files_skipped: int, is_must_gather: bool) -> Inventory:
         warnings = list(dict.fromkeys(self.malformed))
         if rest := warnings[MOST_WARNINGS:]:
             warnings[MOST_WARNINGS:] = [f"Skipped {counted(len(rest), 'more malformed object')}."]
         if warnings:
             warnings.append("The answers are given without what was skipped, and could differ with it.")
-        return Inventory(self.records, warnings)
+        inventory = Inventory(self.records)
+        partial = why_partial(inventory, self._lists, is_must_gather)
+        inventory.provenance = Provenance(inventory.counts, dict(self.skipped), files_skipped, tuple(warnings), partial)
+        return inventory
+
+
+def _is_manifest(record: Object, in_dump: bool, is_loose: bool) -> bool:
+    """Among nodes, an object that no API server has seen is a hand-made part of the cluster.
+
+    The exception is a workload that stands by itself there, as when a manifest is pasted below a snapshot.
+    """
+    if isinstance(record, Pod):
+        return not in_dump and not record.spec.node_name
+    if isinstance(record, Workload):
+        return is_loose or not in_dump
+    return not in_dump and is_loose and record.kind not in ("Event", "Policy", "ServerVersion")
 
 
 def _decode(item: Json, kind: str) -> Object:

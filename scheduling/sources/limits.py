@@ -8,6 +8,10 @@ from typing import NamedTuple
 from scheduling.errors import InputError
 
 
+class Exceeded(InputError):
+    pass
+
+
 class Limit(NamedTuple):
     setting: str
     default: int
@@ -26,10 +30,15 @@ class Limit(NamedTuple):
 
     def check(self, amount: float) -> None:
         if amount > self.value:
-            raise InputError(self.refusal)
+            raise Exceeded(self.refusal)
 
 
 MEGABYTE = 1 << 20
-INPUT_SIZE = Limit("UNPEND_MAX_INPUT_MB", 2048, "MB")
+INPUT_SIZE = Limit("UNPEND_MAX_INPUT_MB", 2048, "MB of objects")
+UPLOAD_SIZE = Limit("UNPEND_MAX_UPLOAD_MB", 4096, "MB")
+UNPACKED_SIZE = Limit("UNPEND_MAX_UNPACKED_MB", 32768, "MB when unpacked, logs included")
+MEMBERS = Limit("UNPEND_MAX_MEMBERS", 200_000, "files in it")
+PACKING = Limit("UNPEND_MAX_PACKING", 6, "archives inside one another")
+MANIFEST_PODS = Limit("UNPEND_MAX_MANIFEST_PODS", 20_000, "pods to create")
 NESTING = Limit("UNPEND_MAX_NESTING", 100, "levels of nesting")
 ALIASED = Limit("UNPEND_MAX_YAML_ALIASED", 2_000_000, "values and characters repeated through YAML aliases")

@@ -2,111 +2,117 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import IO, NamedTuple
 
 import msgspec
 
 from scheduling.errors import InputError
 from scheduling.objects.inventory import Inventory
-from scheduling.sources import limits
+from scheduling.sources import documents, layouts, limits, text
 from scheduling.sources.collector import Collector
+from scheduling.sources.unpacking import DAMAGE, Member, Unpacker
 from scheduling.wording import listed
 
 Progress = Callable[[float], None]
 
-# A brace followed by a bare word is YAML's flow style.
-_JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*["}]|\s*\[\s*\]')
-_SEVERAL = msgspec.json.Decoder(msgspec.Raw)
-
 
 class Source(NamedTuple):
-    """A file, by the name that its owner knows it by."""
+    """A file or a folder, by the name that its owner knows it by."""
 
     name: str
-    open: Callable[[], BinaryIO]
+    open: Callable[[], IO[bytes]]
+    folder: Path | None = None
 
     @classmethod
     def at(cls, path: Path) -> Source:
-        return cls(str(path), lambda: path.open("rb"))
+        return cls(str(path), lambda: path.open("rb"), path if path.is_dir() else None)
 
 
-def read(sources: Sequence[Source], progress: Progress = lambda _: None) -> Inventory:
-    """All the sources are one cluster. `progress` hears the share that has been read, from 0 to 1."""
-    collector = Collector()
+def read(sources: Sequence[Source], progress: Progress = lambda _: None, namespace: str = "") -> Inventory:
+    """All the sources are one cluster. `progress` hears the share that has been read, from 0 to 1.
+
+    `namespace` is for the manifests that name none.
+    """
+    reader = _Reader(Collector(namespace))
     for number, source in enumerate(sources):
 
         def report(share: float, number: int = number) -> None:
             progress((number + min(share, 1)) / len(sources))
 
         try:
-            _read_source(source, collector, report)
+            reader.read(source, report)
         except InputError as error:
             raise InputError(f"Cannot read {source.name}: {error}") from None
+        except DAMAGE as error:
+            raise InputError(f"Cannot read {source.name}: the archive is damaged or cut off ({error}).") from None
         except OSError as error:
             raise InputError(f"Cannot read {source.name}: {error.strerror or error}.") from None
+    collector = reader.collector
     if not collector.records:
         names = listed([source.name for source in sources])
         found = listed(collector.malformed or [f"{count} {kind}" for kind, count in collector.skipped.most_common()], 5)
         raise InputError(f"Found no nodes or pods in {names}" + (f", only: {found.rstrip('.')}." if found else "."))
-    return collector.inventory()
+    return collector.inventory(reader.unpacker.skipped, reader.is_must_gather)
 
 
-def _read_source(source: Source, collector: Collector, progress: Progress) -> None:
-    with source.open() as file:
-        if file.seekable():
-            limits.INPUT_SIZE.check(file.seek(0, 2) / limits.MEGABYTE)
-            file.seek(0)
-        data = file.read() if file.seekable() else file.read(limits.INPUT_SIZE.value * limits.MEGABYTE + 1)
-    limits.INPUT_SIZE.check(len(data) / limits.MEGABYTE)
-    seen = collector.seen
-    try:
-        data = _as_utf8(data)
-        if not data or data.isspace():
-            raise InputError("it is empty. Did the command that made it fail?")
-        (_read_json if _JSON_START.match(data) else _read_yaml)(data, source.name, collector, progress)
-    except (UnicodeError, msgspec.DecodeError):
-        raise InputError("it is binary, or text in an encoding other than UTF-8 or UTF-16.") from None
-    except RecursionError:
-        raise InputError("it is nested too deeply to be Kubernetes objects.") from None
-    if collector.seen == seen:
-        raise InputError("it holds no Kubernetes objects. Use the output of kubectl get with -o json or -o yaml.")
+class _Reader:
+    def __init__(self, collector: Collector) -> None:
+        self.collector, self.unpacker = collector, Unpacker()
+        self.is_must_gather = False
+        self._kept = 0
 
+    def _members(self, source: Source) -> Iterator[tuple[Member, float]]:
+        """Each with the share of the source that lies before its end."""
+        if source.folder:
+            yield from ((member, 0) for member in self.unpacker.folder(source.folder))
+            return
+        with source.open() as file:
+            size = (file.seek(0, 2), file.seek(0))[0] if file.seekable() else 0
+            for member in self.unpacker.file(file, "", seekable=file.seekable()):
+                yield member, file.tell() / size if size else 0
 
-def _as_utf8(data: bytes) -> bytes:
-    encoding = json.detect_encoding(data)
-    return data if encoding == "utf-8" else data.decode(encoding).encode()
+    def read(self, source: Source, progress: Progress) -> None:
+        seen, faults = self.collector.seen, []
+        for member, share in self._members(source):
+            if not member.path:
+                self._read_member(member, source.name, progress)
+                continue
+            self.is_must_gather |= "cluster-scoped-resources/" in member.path
+            head = text.head_text(member)
+            if not (layouts.is_data(member.path, head) or re.match(r"\s*Name:", head)) or not head:
+                self.unpacker.skipped += 1
+                continue
+            before = self.collector.seen
+            try:
+                self._read_member(member, member.path, lambda _: None)
+            except limits.Exceeded:
+                raise
+            except documents.Unrelated:
+                self.unpacker.skipped += 1
+            except InputError as error:
+                # Bundles hold all sorts of files. Only one that set out to be Kubernetes objects is missed.
+                if (
+                    self.collector.seen > before
+                    or layouts.kind_at(member.path)
+                    or re.search(r'apiVersion|"Items"', head)
+                ):
+                    faults.append(f"{member.path}: {error}")
+                self.unpacker.skipped += 1
+            progress(share)
+        if self.collector.seen == seen:
+            raise InputError(faults[0] if faults else "it holds no Kubernetes objects.")
+        self.collector.malformed += [f"Skipped {fault}" for fault in faults]
 
-
-def _read_yaml(data: bytes, name: str, collector: Collector, progress: Progress) -> None:
-    from scheduling.sources import yaml_text
-
-    for document, share in yaml_text.documents(data):
-        collector.add_document(document, name, lambda _: None)
-        progress(share)
-
-
-def _read_json(data: bytes, name: str, collector: Collector, progress: Progress) -> None:
-    try:
-        collector.add_document(data, name, progress)
-    except msgspec.DecodeError:
-        # Several documents in a row, or else the same fault again.
+    def _read_member(self, member: Member, name: str, progress: Progress) -> None:
         try:
-            documents = _SEVERAL.decode_lines(data)
-        except msgspec.DecodeError as error:
-            raise InputError(_json_fault(data, str(error))) from None
-        for number, document in enumerate(documents):
-            collector.add_document(document, name, lambda _: None)
-            progress(number / len(documents))
-
-
-def _json_fault(data: bytes, error: str) -> str:
-    match = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", error)
-    offset = int(match[2]) if match else len(data)
-    line, column = data.count(b"\n", 0, offset) + 1, offset - data.rfind(b"\n", 0, offset)
-    if match:
-        return f"it is not valid JSON at line {line}, column {column}: {match[1]}."
-    return f"it is cut off: the JSON ends unfinished at line {line}, column {column}."
+            data = text.content(member, self._kept)
+            self._kept += len(data)
+            with self.collector.file(name, layouts.kind_at(member.path or Path(name).name), b"***HIDDEN***" in data):
+                documents.collect(data, self.collector, progress, in_bundle=bool(member.path))
+        except (UnicodeError, msgspec.DecodeError):
+            raise InputError("it is binary, or text in an encoding other than UTF-8 or UTF-16.") from None
+        except RecursionError:
+            raise InputError("it is nested too deeply to be Kubernetes objects.") from None

@@ -1,39 +1,39 @@
-"""The file in which a snapshot's records are kept: one line that names the format, then MessagePack."""
+"""The file in which a snapshot's records are kept.
+
+Its first line names the format. Each further line is JSON: the provenance, then arrays of records.
+"""
 
 from __future__ import annotations
 
+import io
 from typing import Any
 
-from msgspec import Raw, Struct, msgpack
+from msgspec import json
 
 from scheduling.errors import InputError
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.kinds import ANY_KIND
+from scheduling.objects.provenance import Provenance
 
 # A field may be added to a record with a default. Any other change needs a new format and a reader for this one.
 FORMAT = 1
 HEADER = b"unpend snapshot %d\n" % FORMAT
-# Records are packed in batches because one long call would hold the GIL and freeze every page.
+# Records come in batches because one long call would hold the GIL and freeze every page.
 BATCH = 2000
 
-
-class _Stored(Struct):
-    warnings: list[str]
-    batches: list[Raw]
-
-
 _list: Any = list
-_BATCH = msgpack.Decoder(_list[ANY_KIND])
+_BATCH = json.Decoder(_list[ANY_KIND])
 
 
 def dump(inventory: Inventory) -> bytes:
     records = list(inventory)
-    batches = [Raw(msgpack.encode(records[start : start + BATCH])) for start in range(0, len(records), BATCH)]
-    return HEADER + msgpack.encode(_Stored(inventory.warnings, batches))
+    batches = (records[start : start + BATCH] for start in range(0, len(records), BATCH))
+    return HEADER + b"\n".join(map(json.encode, (inventory.provenance, *batches)))
 
 
 def load(data: bytes) -> Inventory:
-    if not data.startswith(HEADER):
+    lines = io.BytesIO(data)
+    if lines.readline() != HEADER:
         raise InputError("This snapshot was stored by a newer Unpend. Upgrade to open it.")
-    stored = msgpack.decode(memoryview(data)[len(HEADER) :], type=_Stored)
-    return Inventory((record for batch in stored.batches for record in _BATCH.decode(batch)), stored.warnings)
+    provenance = json.decode(lines.readline(), type=Provenance)
+    return Inventory((record for line in lines for record in _BATCH.decode(line)), provenance)

@@ -21,7 +21,8 @@ from scheduling.sources import limits
 
 BULK = 1 << 18
 _ITEMS = re.compile(rb"^items:\r?\n(?=( *)- )", re.M)
-_DOCUMENT = re.compile(rb"\n(?=---\s)")
+_TOP_LEVEL = re.compile(rb"\n(?=[^\s#-])")
+_BOUNDARY = re.compile(rb"(?<![^\n])(?:---\s|(apiVersion):)")
 _LITERALS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 # How a scalar that rapidyaml mistook shows in its JSON: an alias, a null, or a merge key.
@@ -125,38 +126,48 @@ def _quickly(text: bytes) -> bytes | None:
     return None if _MISREAD.search(converted) else converted
 
 
-def _in_chunks(document: bytes) -> Iterator[bytes]:
+def _in_chunks(text: bytearray, first: int, last: int) -> Iterator[bytes]:
     """A long list as several short ones, each with the list's other fields. A parse tree is twenty times its text."""
-    items = _ITEMS.search(document) if len(document) > BULK else None
+    items = _ITEMS.search(text, first, last) if last - first > BULK else None
     if items is None:
-        yield document
+        yield bytes(text[first:last])
         return
-    after = re.compile(rb"\n(?=[^\s#-])").search(document, items.end())
-    start, end = items.end(), after.end() if after else len(document)
-    frame, marker = document[: items.start()] + document[end:] + b"\nitems:\n", b"\n" + items[1] + b"- "
+    after = _TOP_LEVEL.search(text, items.end(), last)
+    start, end = items.end(), after.end() if after else last
+    frame, marker = bytes(text[first : items.start()] + text[end:last] + b"\nitems:\n"), b"\n" + items[1] + b"- "
     while start < end:
-        stop = document.find(marker, start + BULK, end) + 1 or end
-        yield frame + document[start:stop]
+        stop = text.find(marker, start + BULK, end) + 1 or end
+        yield frame + text[start:stop]
         start = stop
 
 
-def documents(text: bytes, *, bulk: bool = False) -> Iterator[tuple[bytes, float]]:
-    """Each document as JSON, with the share of the text that has been read."""
-    done = line = 0
-    for document in _DOCUMENT.split(text) if bulk or len(text) > BULK else ():
-        for chunk in _in_chunks(document):
+def _spans(text: bytearray) -> Iterator[tuple[int, int]]:
+    """Of each document. kubectl's output, once appended to a file, has no `---` before its next `apiVersion`."""
+    start, first_key = 0, b""
+    for match in _BOUNDARY.finditer(text):
+        key = match[1] or b""
+        if match.start() > start and (not key or key == first_key):
+            yield start, match.start()
+            start, first_key = match.start(), b""
+        first_key = first_key or key
+    yield start, len(text)
+
+
+def documents(text: bytearray, *, bulk: bool = False) -> Iterator[tuple[bytes, float]]:
+    """Each document as JSON, with the share of the text that has been read. `bulk` marks one of very many files."""
+    done, line = 0, 1
+    for first, last in _spans(text):
+        for chunk in _in_chunks(text, first, last):
             done += len(chunk)
-            if converted := _quickly(chunk):
+            if (bulk or len(text) > BULK) and (converted := _quickly(chunk)):
                 yield converted, done / len(text)
                 continue
             try:
                 found, whole = _carefully(chunk), False
             except NotYaml:
                 # The chunk may use an anchor from an earlier one. If not, this finds the true line of the fault.
-                found, whole = _carefully(document, line + 1), True
+                found, whole = _carefully(bytes(text[first:last]), line), True
             yield from ((each, done / len(text)) for each in found)
             if whole:
                 break
-        line += document.count(b"\n") + 1
-    if not done:
-        yield from ((each, 1.0) for each in _carefully(text))
+        line += text.count(b"\n", first, last)

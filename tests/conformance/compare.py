@@ -43,7 +43,7 @@ def scheduler_of(case):
 def differences(case, fields=FIELDS):
     """Each as (pod, field, the scheduler's value, ours)."""
     scheduler = scheduler_of(case)
-    ours = report(scheduler, scheduler.cluster.pending, detail=True)["pods"]
+    ours = report(scheduler, scheduler.pending, detail=True)["pods"]
     return [
         (pod, field, want, got)
         for pod, expected in case["expected"].items()

@@ -20,7 +20,7 @@ def test_decisions_agree(path):
 def test_a_cell_fails_exactly_when_its_evidence_does(path):
     for case in read_cases(path)[:12]:
         scheduler = scheduler_of(case)
-        for pod in scheduler.cluster.pending:
+        for pod in scheduler.pending:
             explanation = Explanation(scheduler, pod)
             assert explanation.lead.endswith((".", "?"))
             decision = explanation.decision

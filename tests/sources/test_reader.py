@@ -62,7 +62,7 @@ spec:
 
 @pytest.mark.parametrize("padding", [0, yaml_text.BULK], ids=["small", "large"])
 def test_yaml_as_people_write_it(padding):
-    record = read_bytes((HAND_WRITTEN + "#" * padding).encode()).of(Pod)["default/p"]
+    [record] = read_bytes((HAND_WRITTEN + "#" * padding).encode()).manifests
     assert record.labels == {"version": "1.10", "canary": "yes", "time": "12:30", "blank": ""}
     assert (record.spec.node_name, record.spec.host_network) == ("", True)
     assert [(c.name, c.requests) for c in record.spec.containers] == [
@@ -83,7 +83,7 @@ def test_a_long_yaml_list_equals_its_json(anchors):
 def test_a_malformed_object_is_skipped_and_named():
     inventory = read_bytes(as_json(node("a"), pod("bad", requests={"memory": "2GB"}), pod()), name="c.json")
     assert list(inventory.of(Pod)) == ["default/p"]
-    assert inventory.warnings[0] == (
+    assert inventory.provenance.warnings[0] == (
         "c.json: skipped Pod default/bad: "
         "spec.containers[0].resources.requests: expected a quantity such as 500m or 2Gi."
     )

@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.measure import UNPEND
 from tests.builders import DATA, ROOT, as_json, incident, node, pod, taint
+from tests.engine.test_rollouts import workload
 
 CLUSTER = as_json(node("a"), pod("big", labels={"app": "x"}, requests={"cpu": "9"}), pod("small", namespace="shop"))
 
@@ -90,3 +91,20 @@ def test_the_domain_never_imports_the_web_app():
     modules = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in (ROOT / "scheduling").rglob("*.py")]
     script = f"import sys, {', '.join(modules)}; print(sorted({{'django', 'webapp'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize(("replicas", "status"), [(4, 0), (5, 1)])
+def test_a_manifest_on_standard_input_is_a_gate(tmp_path, replicas, status):
+    (tmp_path / "cluster").write_bytes(CLUSTER)
+    manifest = json.dumps(workload(replicas=replicas)).encode()
+    assert explain(tmp_path / "cluster", "-", "--manifests-only", given=manifest)[0] == status
+
+
+def test_a_message_gets_the_same_reading_from_both_commands():
+    message = b"0/2 nodes are available: 2 Insufficient cpu."
+    decoded = json.loads(
+        subprocess.check_output([UNPEND, "decode", "-o", "json"], input=message.decode().encode("utf-16"))
+    )
+    assert (decoded["nodes"], decoded["reasons"][0]["plugin"]) == (2, "NodeResourcesFit")
+    status, out, _ = explain("-", "-o", "json", given=message)
+    assert (status, json.loads(out)["decoded"]) == (1, decoded)

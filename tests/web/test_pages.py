@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 import pytest
 
 from benchmarks import make_cluster
-from tests.builders import as_json, node, pod, taint
+from tests.builders import DATA, as_json, node, pod, taint
 from tests.conformance.compare import CASES, read_cases
 
 
@@ -106,3 +106,19 @@ def test_many_nodes_read_like_few(client, upload):
     assert pages[page].count('<a class="tile') == 60
     assert 0 < max(text.count('<tr class="nodes">') for text in pages.values()) <= 12
     assert not any("s3cret-canary" in text for text in pages.values())
+
+
+def test_a_message_alone_is_explained_and_can_be_shared(client):
+    pasted = "TOKEN=s3cret\n0/5 nodes are available: 2 Too many pods, 3 Insufficient cpu.\nbye s3cret"
+    page = client.post("/upload", {"text": pasted}).url
+    link = client.post(f"/api/v1{page}shares", {}, content_type="application/json").json()["url"]
+    text = client.get(link).text
+    assert text.index("more cpu than") < text.index("as many pods as its kubelet allows") < text.index("-o json")
+    assert '<rect width="60.0%"' in text
+    assert "s3cret" not in text
+
+
+@pytest.mark.parametrize("names", [["inputs/describe.txt"], ["inputs/get.yaml", "manifests.yaml"], ["manifests.yaml"]])
+def test_every_page_of_other_inputs_opens(client, upload, names):
+    page, _ = upload(*((DATA / name).read_bytes() for name in names))
+    assert any("/pods/" in url for url in crawl(client, page, 120))

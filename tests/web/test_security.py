@@ -65,11 +65,11 @@ def test_other_sockets_are_refused(path):
     ids=["stated", "chunked"],
 )
 def test_an_oversized_upload_is_refused(monkeypatch, body, headers):
-    monkeypatch.setenv("UNPEND_MAX_INPUT_MB", "1")
+    monkeypatch.setenv("UNPEND_MAX_UPLOAD_MB", "1")
 
     async def send():
         return await HttpCommunicator(application, "POST", "/api/v1/snapshots", body, headers).get_response(10)
 
     response = asyncio.run(send())
     assert response["status"] == 413
-    assert b"UNPEND_MAX_INPUT_MB" in response["body"]
+    assert b"UNPEND_MAX_UPLOAD_MB" in response["body"]

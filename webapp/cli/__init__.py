@@ -10,10 +10,11 @@ from typing import Annotated
 import typer
 
 from scheduling.errors import InputError
-from webapp.cli import explain, serve
+from webapp.cli import decode, explain, serve
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(explain.explain)
+app.command()(decode.decode)
 app.command()(serve.serve)
 
 

@@ -28,7 +28,7 @@ class Format(StrEnum):
 
 Files = Annotated[
     list[str],
-    typer.Argument(metavar="FILE...", help="Output of kubectl get, or - for standard input. All are one cluster."),
+    typer.Argument(metavar="FILE...", help="A file, folder or archive, or - for standard input. All are one cluster."),
 ]
 Output = Annotated[Format, typer.Option("--output", "-o", help="Text for people, JSON for scripts.")]
 KubernetesVersion = Annotated[
@@ -56,7 +56,7 @@ def _native_errors_hushed() -> Iterator[None]:
         os.close(kept)
 
 
-def load(files: list[str], kubernetes_version: str | None) -> Scheduler:
+def load(files: list[str], kubernetes_version: str | None, namespace: str | None = None) -> Scheduler:
     # A command ends before its garbage matters, and collections over a large cluster cost more than deciding it.
     gc.disable()
     from scheduling.engine.scheduler import Scheduler
@@ -67,7 +67,7 @@ def load(files: list[str], kubernetes_version: str | None) -> Scheduler:
     if kubernetes_version and version is None:
         raise InputError(f"--kubernetes-version takes a version such as 1.32 or 1.34.3, not {kubernetes_version}.")
     with _native_errors_hushed():
-        inventory = read(sources(files))
+        inventory = read(sources(files), namespace=namespace or "")
     scheduler = Scheduler(inventory, version)
     gc.freeze()
     gc.enable()

@@ -74,7 +74,7 @@ class NodeView:
 
     @cached_property
     def page(self) -> Page[Pod]:
-        pending = sorted(self._cluster.pending, key=lambda pod: pod.waiting_since or LONG_AGO)
+        pending = sorted(self._scheduler.pending, key=lambda pod: pod.waiting_since or LONG_AGO)
         return Paginator(pending, PENDING_PER_PAGE).get_page(self._page)
 
     @property

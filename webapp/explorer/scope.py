@@ -36,7 +36,7 @@ class Scope:
         return opened.scheduler(self.snapshot.id)
 
     def pod(self, key: str) -> Pod:
-        if (pod := self.scheduler.inventory.of(Pod).get(key)) is None:
+        if (pod := self.scheduler.pod(key)) is None:
             raise Http404(f"The snapshot has no pod {key}.")
         return pod
 

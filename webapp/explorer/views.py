@@ -5,6 +5,8 @@ from __future__ import annotations
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from scheduling.objects.kinds import SNAPSHOT_COMMAND
+from scheduling.report.decoded import Decoded
 from scheduling.report.explanation import Explanation
 from webapp.explorer.matrix_view import MatrixView
 from webapp.explorer.node_map import NodeMap
@@ -21,7 +23,7 @@ MOST_CANDIDATES = 6
 
 def _render(request: HttpRequest, template: str, scope: Scope, **context: object) -> HttpResponse:
     common = {"scope": scope, "snapshot": scope.snapshot, "lifetimes": LIFETIMES, "default_hours": DEFAULT_HOURS}
-    return render(request, template, common | context)
+    return render(request, template, common | {"command": SNAPSHOT_COMMAND} | context)
 
 
 def _query(request: HttpRequest) -> dict[str, str]:
@@ -51,6 +53,8 @@ def _pod_page(request: HttpRequest, scope: Scope, key: str) -> HttpResponse:
 def front(request: HttpRequest, scope: Scope) -> HttpResponse:
     if scope.only_pod:
         return _pod_page(request, scope, scope.only_pod)
+    if scope.snapshot.message:
+        return _render(request, "explorer/message.html", scope, decoded=Decoded(scope.snapshot.message))
     query = _query(request)
     template = page_or_part(request, "explorer/cluster.html", {"results": "explorer/_results.html"})
     return _render(request, template, scope, pending=PendingList(scope.snapshot, query), map=NodeMap(scope, query))

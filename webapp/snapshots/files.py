@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from functools import partial
-from typing import Any, BinaryIO
+from typing import IO, Any
 from uuid import UUID
 
 from django.core.files.base import ContentFile, File
@@ -18,7 +18,7 @@ from webapp.snapshots.models import Snapshot
 UPLOADS, RECORDS = "uploads", "records"
 
 
-def save_upload(snapshot_id: UUID, number: int, file: BinaryIO) -> None:
+def save_upload(snapshot_id: UUID, number: int, file: IO[bytes]) -> None:
     """Under a number. The user's name for the file is only ever shown."""
     default_storage.save(f"{UPLOADS}/{snapshot_id}.{number}", file if isinstance(file, File) else File(file))
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import tarfile
+import tempfile
 from collections.abc import Sequence
-from pathlib import PurePath
-from typing import Any
+from pathlib import Path, PurePath
+from typing import IO, Any
 from uuid import UUID
 
+from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
 from django.utils.text import Truncator
 
 from scheduling.errors import InputError
 from scheduling.sources.reader import Source
+from scheduling.sources.unpacking import is_log
 from scheduling.wording import listed
 from webapp import push, worker
 from webapp.snapshots import files, opened, tasks
@@ -27,6 +31,14 @@ def tidy_name(name: str) -> str:
     return Truncator(" ".join(name.replace("\0", " ").split())).chars(NAME_LENGTH)[:NAME_LENGTH]
 
 
+def _packed(folder: Path) -> IO[bytes]:
+    """The worker reads files, so a folder goes to it as a tar, in a temporary file that has no name."""
+    packed = tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR)  # noqa: SIM115
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        archive.add(folder.resolve(), "bundle", filter=lambda member: None if is_log(member.name) else member)
+    return packed
+
+
 def accept(sources: Sequence[Source], name: str = "", sample: str = "") -> Snapshot:
     """Puts the files by for the worker, unread."""
     names = [source.name for source in sources]
@@ -34,7 +46,7 @@ def accept(sources: Sequence[Source], name: str = "", sample: str = "") -> Snaps
     snapshot = Snapshot(name=tidy_name(name) or tidy_name(default), sample=sample, file_names=names)
     for number, source in enumerate(sources):
         try:
-            with source.open() as file:
+            with _packed(source.folder) if source.folder else source.open() as file:
                 files.save_upload(snapshot.id, number, file)
         except OSError as error:
             files.erase(files.UPLOADS, snapshot.id)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from scheduling.engine.decision import Verdict
 from scheduling.index.cluster import Cluster
@@ -15,6 +16,11 @@ from webapp.snapshots.models import Event, Node, Pod, Snapshot
 def storable(text: str) -> str:
     """PostgreSQL holds any text but NUL."""
     return text.replace("\0", "\ufffd")
+
+
+def storable_time(time: datetime | None) -> datetime | None:
+    """Go writes the year 1 for no time at all, and at either end of the calendar a time may have no UTC form."""
+    return time if time and 1 < time.year < 9999 else None
 
 
 def nodes(snapshot: Snapshot, cluster: Cluster) -> Iterator[Node]:
@@ -45,7 +51,7 @@ def plain_pod(snapshot: Snapshot, record: pod.Pod) -> Pod:
         node_name=storable(record.spec.node_name),
         phase=storable(record.status.phase),
         workload=storable(record.workload),
-        since=record.waiting_since,
+        since=storable_time(record.waiting_since),
     )
 
 
@@ -66,5 +72,5 @@ def events(snapshot: Snapshot, inventory: Inventory) -> Iterator[Event]:
                 reason=event.reason,
                 message=storable(event.text),
                 times=event.times,
-                time=event.time,
+                time=storable_time(event.time),
             )

@@ -12,6 +12,7 @@ from django.db.models import F
 from scheduling.engine.scheduler import Scheduler
 from scheduling.errors import InputError
 from scheduling.objects.inventory import Inventory
+from scheduling.objects.pod import Pod as PodRecord
 from scheduling.report.explanation import Explanation
 from scheduling.sources.reader import read
 from webapp import push, worker
@@ -59,8 +60,8 @@ class Job:
         snapshot, inventory = self.snapshot, self.records()
         scheduler = Scheduler(inventory)
         cluster, pending = scheduler.cluster, []
-        for number, pod in enumerate(cluster.pending):
-            self.report("Trying each pending pod on every node", 70 + 28 * number / len(cluster.pending))
+        for number, pod in enumerate(scheduler.pending):
+            self.report("Trying each pending pod on every node", 70 + 28 * number / len(scheduler.pending))
             pending.append(rows.pending_pod(snapshot, Explanation(scheduler, pod)))
         nodes, events = list(rows.nodes(snapshot, cluster)), list(rows.events(snapshot, inventory))
         opened.keep(snapshot.id, scheduler)
@@ -68,9 +69,11 @@ class Job:
             self.save(
                 state=Snapshot.State.READY,
                 percent=100,
-                taken=inventory.now,
+                taken=rows.storable_time(inventory.now),
                 kubernetes=str(scheduler.version or ""),
                 warnings=[rows.storable(each) for each in scheduler.warnings],
+                summary=rows.storable(inventory.provenance.summary),
+                message=rows.storable(inventory.lone_message or ""),
                 node_count=len(nodes),
                 pod_count=len(cluster.pods),
                 pending_count=len(pending),
@@ -116,9 +119,9 @@ def mirror_pods(snapshot_id: str) -> None:
     unmirrored = Snapshot.objects.filter(id=snapshot_id, state=Snapshot.State.READY, is_mirrored=False)
     if not unmirrored.exists():
         return
-    cluster = opened.scheduler(UUID(snapshot_id)).cluster
-    pending = set(map(id, cluster.pending))
-    others = [pod for pod in cluster.pods.records if id(pod) not in pending]
+    scheduler = opened.scheduler(UUID(snapshot_id))
+    pending = {pod.key for pod in scheduler.pending}
+    others = [pod for key, pod in scheduler.inventory.of(PodRecord).items() if key not in pending]
     with transaction.atomic():
         if (snapshot := unmirrored.select_for_update().first()) is None:
             return

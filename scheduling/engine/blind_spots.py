@@ -1,0 +1,40 @@
+"""Cells that would pass only because the input shows too little: text without affinity, or too few of the pods."""
+
+from __future__ import annotations
+
+from scheduling.index.cluster import Tables
+from scheduling.objects.kinds import kubectl_get
+from scheduling.objects.meta import Origin
+from scheduling.objects.pod import Pod
+from scheduling.plugins.base import Gap, Plugin
+from scheduling.plugins.evidence import Evidence, Outcome
+
+NOT_DESCRIBED = {"NodeAffinity": "node affinity", "InterPodAffinity": "pod affinity and anti-affinity"}
+
+
+def has_listed_pods(tables: Tables) -> bool:
+    return any(pod.origin is Origin.LISTED for pod in tables.pods.records)
+
+
+def is_incomplete(tables: Tables) -> bool:
+    return bool(tables.inventory.provenance.partial) or tables.derived(has_listed_pods)
+
+
+def blind_spots(plugin: Plugin, applies: bool) -> list[Gap]:
+    def gap(label: str, subject: str, actual: str) -> list[Gap]:
+        evidence = Evidence(Outcome.UNKNOWN, subject, "to see them", actual, command=kubectl_get(Pod))
+        return [Gap(plugin.nodes.every(), label, evidence)]
+
+    if plugin.pod.origin is Origin.DESCRIBED and plugin.name in NOT_DESCRIBED:
+        return gap(
+            "not shown", f"the pod's {NOT_DESCRIBED[plugin.name]} rules", "kubectl describe does not show affinity"
+        )
+    if not applies or not plugin.depends_on_pods:
+        return []
+    if (partial := plugin.inventory.provenance.partial) and plugin.looks_beyond_namespace:
+        return gap("pods missing", "the pods of other namespaces", partial)
+    if plugin.needs_pod_details and plugin.cluster.tables.derived(has_listed_pods):
+        return gap(
+            "not shown", "the labels, ports and volumes of other pods", "a node's description only lists its pods"
+        )
+    return []

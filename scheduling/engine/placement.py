@@ -1,0 +1,51 @@
+"""Carries out a decision on an overlay, so that it counts for the next."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduling.engine.decision import Decision, Verdict
+from scheduling.index.arrays import NOWHERE, ints
+from scheduling.index.bookings import Bookings
+from scheduling.index.cluster import Cluster
+
+
+class Move(NamedTuple):
+    row: int
+    node: int
+    bookings: Bookings = Bookings()
+
+    @staticmethod
+    def apply(cluster: Cluster, moves: Sequence[Move]) -> Cluster:
+        if not moves:
+            return cluster
+        last = {move.row: move.node for move in moves}
+        bookings = Bookings(
+            {key: claim for move in moves for key, claim in move.bookings.claims.items()},
+            {key: claim for move in moves for key, claim in move.bookings.resource_claims.items()},
+        )
+        return cluster.moved(ints(list(last)), ints(list(last.values())), bookings)
+
+
+def chosen_node(decision: Decision) -> int | None:
+    """Of nodes that tie, the first by name. One that may or may not fit is taken only if no other does."""
+    if decision.verdict is Verdict.PREEMPTS:
+        return decision.candidates[0].node
+    if decision.verdict not in (Verdict.FITS, Verdict.UNKNOWN) or not decision.passed.any():
+        return None
+    nodes = np.flatnonzero(decision.feasible if decision.verdict is Verdict.FITS else decision.passed)
+    return int(nodes[np.argmax(sum(decision.score(nodes).values(), np.zeros(len(nodes), np.int64)))])
+
+
+def moves_for(decision: Decision, row: int) -> list[Move]:
+    """The evictions and the placement. None at all if the pod finds no node."""
+    if (node := chosen_node(decision)) is None:
+        return []
+    bookings = Bookings()
+    for result in decision.filters:
+        bookings |= result.plugin.reserve(node)
+    victims = decision.candidates[0].victims if decision.verdict is Verdict.PREEMPTS else ()
+    return [*(Move(victim, NOWHERE) for victim in victims), Move(row, node, bookings)]

@@ -1,0 +1,27 @@
+"""Where an inventory came from, and what it lacks."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from scheduling.wording import counted, listed
+
+
+def _counts(by_kind: dict[str, int]) -> str:
+    ranked = sorted(by_kind.items(), key=lambda each: -each[1])
+    return listed([f"{count:,} {kind}" for kind, count in ranked], 8)
+
+
+class Provenance(Struct, frozen=True):
+    read: dict[str, int] = {}
+    skipped: dict[str, int] = {}
+    files_skipped: int = 0
+    warnings: tuple[str, ...] = ()
+    # Why the input is thought to hold the pods of only some namespaces, if it is.
+    partial: str = ""
+
+    @property
+    def summary(self) -> str:
+        unread = [_counts(self.skipped), counted(self.files_skipped, "log or other file", "logs and other files")]
+        skipped = "; ".join(filter(None, unread[: 1 + bool(self.files_skipped)]))
+        return f"Read {_counts(self.read)}." + (f" Skipped {skipped}." if skipped else "")

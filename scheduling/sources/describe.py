@@ -1,0 +1,171 @@
+"""`kubectl describe` of nodes and pods, rewritten as the JSON that `kubectl get` would have given."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from scheduling.objects.meta import Origin
+from scheduling.objects.selectors import parse_selector
+from scheduling.sources.outline import Line, outlines, time_of
+
+Json = dict[str, Any]
+
+LOOKS_DESCRIBED = re.compile(
+    r"^\s*Name:\s+\S+\s*\n\s*(Roles?|Namespace|Labels|Priority\w*|Node|StorageClass|IsDefaultClass):", re.M
+)
+_TIME = r"\w{3}, \d\d \w{3} \d{4} [\d:]{8} [+-]\d{4}"
+_PORT = re.compile(r"(\d+)/(\w+)")
+_SPREAD = re.compile(r"(\S+):(\w+) when max skew (\d+) is exceeded(?: for selector (.*))?")
+_TOLERATION = re.compile(r"(?!op=)([^\s=:]*)(?:=([^\s:]*))?(?::(\w+))?|")
+
+
+def _object(kind: str, tree: Line, **fields: Any) -> Json:
+    metadata = {"name": tree["Name"].value, "namespace": tree["Namespace"].value, "labels": tree["Labels"].pairs}
+    return {
+        "kind": kind,
+        "unpend.origin": Origin.DESCRIBED,
+        "metadata": metadata | fields.pop("metadata", {}),
+        **fields,
+    }
+
+
+def _taint(text: str) -> Json:
+    pair, _, effect = text.rpartition(":")
+    key, _, value = pair.partition("=")
+    return {"key": key, "value": value, "effect": effect}
+
+
+def _node(tree: Line) -> Iterator[Json]:
+    conditions = []
+    for row in tree["Conditions"].rows:
+        heartbeat, transition, *_ = [*map(time_of, re.findall(_TIME, " ".join(row))), None, None]
+        conditions.append(
+            {
+                "type": row[0],
+                "status": "".join(row[1:2]),
+                "lastHeartbeatTime": heartbeat,
+                "lastTransitionTime": transition,
+            }
+        )
+    status = {
+        "capacity": tree["Capacity"].table,
+        "allocatable": tree["Allocatable"].table,
+        "conditions": conditions,
+        "nodeInfo": {"kubeletVersion": tree["System Info"]["Kubelet Version"].value},
+        "unpend.requested": {
+            row[0]: row[1] for row in tree["Allocated resources"].rows if row[1:] and row[0][0].isalpha()
+        },
+    }
+    spec = {
+        "taints": [_taint(each) for each in tree["Taints"].values],
+        "unschedulable": tree["Unschedulable"].value == "true",
+    }
+    yield _object(
+        "Node", tree, metadata={"creationTimestamp": time_of(tree["CreationTimestamp"].value)}, spec=spec, status=status
+    )
+    for row in tree["Non-terminated Pods"].rows:
+        if len(row) >= 10:
+            container = {"name": "all", "resources": {"requests": {"cpu": row[2], "memory": row[6]}}}
+            yield {
+                "kind": "Pod",
+                "unpend.origin": Origin.LISTED,
+                "metadata": {"namespace": row[0], "name": row[1]},
+                "spec": {"nodeName": tree["Name"].value, "containers": [container]},
+                "status": {"phase": "Running"},
+            }
+
+
+def _container(line: Line, pod_status: str) -> Json:
+    host_ports = _PORT.findall(line["Host Port"].value or line["Host Ports"].value)
+    return {
+        "name": line.key,
+        "image": line["Image"].value,
+        "resources": {"requests": line["Requests"].table, "limits": line["Limits"].table},
+        "ports": [{"hostPort": int(port[:9]), "protocol": protocol} for port, protocol in host_ports],
+        # The text does not mark sidecars, but no other init container runs while its pod does.
+        "restartPolicy": "Always" if pod_status == line["State"].value == "Running" else "",
+    }
+
+
+def _toleration(text: str) -> Json:
+    match = _TOLERATION.match(text)
+    key, value, effect = match.groups("") if match else ("", "", "")
+    # Before 1.19 kubectl left out the operator, and a toleration with no value was nearly always Exists.
+    return {"key": key, "value": value, "effect": effect, "operator": "Equal" if value else "Exists"}
+
+
+def _spread(text: str) -> Iterator[Json]:
+    if match := _SPREAD.match(text):
+        key, action, skew, selector = match.groups()
+        chosen = msgspec.to_builtins(parse_selector("" if selector == "<none>" else selector)) if selector else None
+        yield {"topologyKey": key, "whenUnsatisfiable": action, "maxSkew": int(skew[:9]), "labelSelector": chosen}
+
+
+def _volume(line: Line) -> Json:
+    if line["Type"].value.startswith("EphemeralVolume"):
+        return {"name": line.key, "ephemeral": {}}
+    claim = line["ClaimName"].value
+    return {"name": line.key} | ({"persistentVolumeClaim": {"claimName": claim}} if claim else {})
+
+
+def _pod(tree: Line) -> Iterator[Json]:
+    phase = tree["Status"].value.partition(" ")[0]
+    started = time_of(tree["Start Time"].value)
+    metadata: Json = {"deletionTimestamp": started} if phase == "Terminating" else {}
+    if owner := tree["Controlled By"].value:
+        kind, _, name = owner.partition("/")
+        metadata["ownerReferences"] = [{"kind": kind, "name": name, "controller": True}]
+    spec = {
+        "nodeName": tree["Node"].value.partition("/")[0],
+        "priority": tree["Priority"].value or None,
+        "priorityClassName": tree["Priority Class Name"].value or tree["PriorityClassName"].value,
+        "runtimeClassName": tree["Runtime Class Name"].value,
+        "initContainers": [_container(each, phase) for each in tree["Init Containers"].children],
+        "containers": [_container(each, "") for each in tree["Containers"].children],
+        "resources": {"requests": tree["Resources"]["Requests"].table} if "Resources" in tree else None,
+        "volumes": [_volume(each) for each in tree["Volumes"].children],
+        "nodeSelector": tree["Node-Selectors"].pairs,
+        "tolerations": [_toleration(each) for each in tree["Tolerations"].values],
+        "topologySpreadConstraints": [
+            each for text in tree["Topology Spread Constraints"].values for each in _spread(text)
+        ],
+    }
+    status: Json = {"phase": phase, "startTime": started, "nominatedNodeName": tree["NominatedNodeName"].value}
+    if any(row[:2] == ["PodScheduled", "True"] for row in tree["Conditions"].rows):
+        status["conditions"] = [{"type": "PodScheduled", "status": "True"}]
+    pod = _object("Pod", tree, metadata=metadata, spec=spec, status=status)
+    yield pod
+    subject = {"kind": "Pod", "namespace": pod["metadata"]["namespace"] or "default", "name": pod["metadata"]["name"]}
+    for number, line in enumerate(tree["Events"].children):
+        # Type, reason, age, source and message. A long message may have been wrapped onto further lines.
+        columns = re.split(r"\s{2,}", " ".join([line.text, *(each.text for each in line.children)]), maxsplit=4)
+        if len(columns) >= 4 and columns[0] in ("Normal", "Warning"):
+            meta = {"namespace": subject["namespace"], "name": f"{subject['name']}.{number}"}
+            yield {
+                "kind": "Event",
+                "metadata": meta,
+                "involvedObject": subject,
+                "reason": columns[1],
+                "message": columns[-1],
+            }
+
+
+def described(text: str) -> Iterator[Json | str]:
+    """Objects, or the reason why one was left out."""
+    for tree in outlines(text):
+        name = tree["Name"].value
+        try:
+            if "Capacity" in tree and ("Roles" in tree or "Role" in tree or "Taints" in tree):
+                yield from _node(tree)
+            elif "Containers" in tree and ("QoS Class" in tree or "Tolerations" in tree or "Node-Selectors" in tree):
+                yield from list(_pod(tree))
+            elif "Roles" in tree or "Node" in tree:
+                yield f"skipped {name}: its description is cut short, or has lost its indentation."
+            else:
+                yield f"skipped {name}: only descriptions of nodes and pods are read."
+        except ValueError as error:
+            yield f"skipped {name}: {error}."

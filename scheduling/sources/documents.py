@@ -1,0 +1,115 @@
+"""Tells JSON from YAML from plain text, and hands the documents in it to a collector."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import msgspec
+
+from scheduling.errors import InputError
+from scheduling.sources import limits
+from scheduling.sources.collector import Collector
+
+Progress = Callable[[float], None]
+
+SNIFFED = 1 << 16
+# A brace followed by a bare word is YAML's flow style.
+_JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*["}]|\s*\[\s*\]')
+_HAS_KIND = re.compile(rb"^[ -]*(apiVersion|kind|items|nodes|pods|serverVersion):", re.M)
+# What comes along when output is copied from a terminal or a chat: a prompt's line, and code fences.
+_PREAMBLE = re.compile(rb"\A(?:\s*(?:```\w*|[^\n{]{0,80}\b(?:kubectl|oc|k) [^\n]*)\r?\n(?<!:\n)){1,3}")
+_FENCE = re.compile(rb"\n```\s*\Z")
+_SEVERAL = msgspec.json.Decoder(msgspec.Raw)
+
+
+class Unrelated(InputError):
+    """The file could be read, but has nothing to do with Kubernetes."""
+
+
+def collect(data: bytearray, collector: Collector, progress: Progress, *, in_bundle: bool) -> None:
+    if not data or data.isspace():
+        raise InputError("it is empty. Did the command that made it fail?")
+    _unwrap(data)
+    seen, head = collector.seen, bytes(data[:SNIFFED])
+    is_json = bool(_JSON_START.match(data))
+    if is_json and re.search(rb'"Items"\s*:', head) and b'"metadata"' not in head:
+        raise InputError(
+            "it has Go field names (Items, Spec), as kubectl 1.13 wrote them. Dump it with a newer kubectl."
+        )
+    if not is_json and _collect_described(data, head, collector):
+        return
+    try:
+        (_collect_json if is_json else _collect_yaml)(data, collector, progress, in_bundle)
+    except InputError as error:
+        structured = _HAS_KIND.search(head) or (is_json and re.search(rb'"(apiVersion|items|metadata)"', head))
+        if isinstance(error, limits.Exceeded) or structured or in_bundle or not _collect_pasted(data, collector):
+            raise
+    if collector.seen == seen and (in_bundle or not _collect_pasted(data, collector)):
+        if re.match(rb"\s*(NAMESPACE +)?NAME +[A-Z]", head):
+            raise Unrelated("it is kubectl's table, which leaves out what scheduling needs. Add -o json or -o yaml.")
+        raise Unrelated("it holds no Kubernetes objects. Use the output of kubectl get with -o json or -o yaml.")
+
+
+def _unwrap(data: bytearray) -> None:
+    if fence := _FENCE.search(data, max(0, len(data) - 64)):
+        del data[fence.start() :]
+    if (preamble := _PREAMBLE.match(data[:1024])) and not _HAS_KIND.search(preamble[0]):
+        # Blanked rather than cut, so that errors keep their line numbers.
+        data[: preamble.end()] = b"\n" * preamble[0].count(b"\n")
+
+
+def _collect_described(data: bytearray, head: bytes, collector: Collector) -> bool:
+    from scheduling.sources import describe
+
+    if not describe.LOOKS_DESCRIBED.search(head.decode(errors="replace")) or _HAS_KIND.search(head, 0, 200):
+        return False
+    for each in describe.described(data.decode(errors="replace")):
+        if isinstance(each, str):
+            collector.warn(each)
+        else:
+            collector.add_document(msgspec.json.encode(each))
+    return True
+
+
+def _collect_pasted(data: bytearray, collector: Collector) -> bool:
+    from scheduling.sources import pasted
+
+    found = list(pasted.events(data.decode(errors="replace"))) if len(data) < 64 * limits.MEGABYTE else []
+    for event in found:
+        collector.keep(event)
+    return bool(found)
+
+
+def _collect_yaml(data: bytearray, collector: Collector, progress: Progress, in_bundle: bool) -> None:
+    from scheduling.sources import yaml_text
+
+    for document, share in yaml_text.documents(data, bulk=in_bundle and collector.seen > 200):
+        collector.add_document(document)
+        progress(share)
+
+
+def _collect_json(data: bytearray, collector: Collector, progress: Progress, in_bundle: bool) -> None:
+    start = collector.seen
+    try:
+        collector.add_document(data, progress)
+    except msgspec.DecodeError as first:
+        if ("malformed" not in str(first) and "truncated" not in str(first)) or collector.seen > start:
+            raise
+        # Several documents in a row, or else the same fault again.
+        try:
+            documents = _SEVERAL.decode_lines(data)
+        except msgspec.DecodeError as error:
+            raise InputError(_json_fault(data, str(error))) from None
+        for number, document in enumerate(documents):
+            collector.add_document(document)
+            progress(number / len(documents))
+
+
+def _json_fault(data: bytearray, error: str) -> str:
+    match = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", error)
+    offset = int(match[2]) if match else len(data)
+    line, column = data.count(b"\n", 0, offset) + 1, offset - data.rfind(b"\n", 0, offset)
+    if match:
+        return f"it is not valid JSON at line {line}, column {column}: {match[1]}."
+    return f"it is cut off: the JSON ends unfinished at line {line}, column {column}."

@@ -1,0 +1,55 @@
+"""A file's content as UTF-8, without the container logs that `kubectl cluster-info dump` puts between its lists."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterator
+
+from scheduling.sources import limits
+from scheduling.sources.unpacking import Member
+
+CHUNK = 4 * limits.MEGABYTE
+START, END = b"==== START logs for ", b"==== END logs for "
+_SIGN_OFF = re.compile(rb"Cluster info dumped to [^\n]*\s*\Z")
+
+
+def head_text(member: Member) -> str:
+    return member.head.decode(json.detect_encoding(member.head), "replace")
+
+
+def _chunks(member: Member) -> Iterator[bytes]:
+    """Each ends with a whole line, unless that line is very long."""
+    encoding = json.detect_encoding(member.head)
+    if encoding.startswith("utf-8"):
+        member.stream.read(len(codecs.BOM_UTF8) if encoding == "utf-8-sig" else 0)
+        while chunk := member.stream.read(CHUNK):
+            yield chunk + member.stream.readline(CHUNK)
+        return
+    reader = io.TextIOWrapper(member.stream, encoding, newline="")
+    while text := reader.read(CHUNK):
+        yield (text + reader.readline(CHUNK)).encode()
+
+
+def content(member: Member, kept_before: int) -> bytearray:
+    kept, in_log, seen = bytearray(), False, 0
+    for chunk in _chunks(member):
+        seen, position = seen + len(chunk), 0
+        while position < len(chunk):
+            if in_log:
+                end = chunk.find(END, position)
+                in_log = end < 0
+                position = len(chunk) if in_log else chunk.find(b"\n", end) + 1 or len(chunk)
+                continue
+            start = (
+                position if chunk.startswith(START, position) else chunk.find(b"\n" + START, position) + 1 or len(chunk)
+            )
+            kept += memoryview(chunk)[position:start]
+            in_log, position = start < len(chunk), start
+        limits.INPUT_SIZE.check((kept_before + len(kept)) / limits.MEGABYTE)
+        limits.UNPACKED_SIZE.check(seen / limits.MEGABYTE)
+    if sign_off := _SIGN_OFF.search(kept, max(0, len(kept) - 1024)):
+        del kept[sign_off.start() :]
+    return kept

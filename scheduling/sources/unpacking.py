@@ -1,0 +1,148 @@
+"""Opens folders, archives and gzip, in memory and by content. Nothing is ever extracted to disk."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import lzma
+import os
+import re
+import struct
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from scheduling.errors import InputError
+from scheduling.sources import limits
+
+HEAD = 4096
+DAMAGE = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    gzip.BadGzipFile,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    NotImplementedError,
+)
+_LOG = re.compile(r"(\.log|(^|/)logs\.txt)(\.gz)?$|(^|/)(\._|__MACOSX/)")
+
+
+def is_log(path: str) -> bool:
+    """Or the litter that macOS adds to archives."""
+    return bool(_LOG.search(path))
+
+
+class Member(NamedTuple):
+    """A file that is not itself packed. `path` is empty for the one that the user named."""
+
+    path: str
+    stream: IO[bytes]
+    head: bytes
+
+
+class _Rejoined(io.RawIOBase):
+    """A stream whose first bytes have been read for a look."""
+
+    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
+        self._head, self._rest = head, rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data, self._head = self._head[: len(buffer)] or self._rest.read(len(buffer)), self._head[len(buffer) :]
+        buffer[: len(data)] = data
+        return len(data)
+
+
+class Unpacker:
+    """Counts what passes through, over all the files of one input."""
+
+    def __init__(self) -> None:
+        self.skipped = self._members = self._bytes = 0
+
+    def _admits(self, path: str, size: int) -> bool:
+        """By what the archive declares, so that a bomb is refused before it is unpacked."""
+        self._members, self._bytes = self._members + 1, self._bytes + size
+        limits.MEMBERS.check(self._members)
+        limits.UNPACKED_SIZE.check(self._bytes / limits.MEGABYTE)
+        self.skipped += is_log(path)
+        return not is_log(path)
+
+    def folder(self, root: Path) -> Iterator[Member]:
+        for folder, folders, names in os.walk(root):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for path in sorted(Path(folder, name) for name in names):
+                name = path.relative_to(root).as_posix()
+                if path.is_file() and self._admits(name, 0):
+                    with path.open("rb") as stream:
+                        yield from self.file(stream, name, seekable=True)
+
+    def file(self, stream: IO[bytes], path: str, *, seekable: bool, depth: int = 0) -> Iterator[Member]:
+        limits.PACKING.check(depth)
+        head = stream.read(HEAD)
+        if seekable:
+            stream.seek(0)
+        else:
+            stream = io.BufferedReader(_Rejoined(head, stream))
+        if head.startswith(b"\x1f\x8b"):
+            unzipped: Any = gzip.GzipFile(fileobj=stream, mode="rb")
+            yield from self.file(unzipped, path.removesuffix(".gz"), seekable=False, depth=depth + 1)
+        elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            yield from _checked(self._zip(stream if seekable else _in_memory(stream), path, depth + 1))
+        elif head[257:262] == b"ustar":
+            yield from _checked(self._tar(stream, path, depth + 1))
+        else:
+            yield Member(path, stream, head)
+
+    def _zip(self, stream: IO[bytes], path: str, depth: int) -> Iterator[Member]:
+        with zipfile.ZipFile(stream) as archive:
+            for info in [each for each in archive.infolist() if self._admits(each.filename, each.file_size)]:
+                if info.flag_bits & 1:
+                    raise InputError("the zip archive is encrypted. Unpack it first.")
+                if not info.is_dir():
+                    with archive.open(info) as member:
+                        name = _within(path, info.filename)
+                        yield from self.file(member, name, seekable=False, depth=depth)
+
+    def _tar(self, stream: IO[bytes], path: str, depth: int) -> Iterator[Member]:
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16, tarinfo=_BoundedHeader) as archive:
+            while info := archive.next():
+                if self._admits(info.name, info.size) and info.isreg() and (member := archive.extractfile(info)):
+                    yield from self.file(member, _within(path, info.name), seekable=False, depth=depth)
+        # tar stops at its end marker, or silently where it is cut off. gzip notices the latter only when read on.
+        stream.read(1 << 20)
+
+
+class _BoundedHeader(tarfile.TarInfo):
+    """tarfile reads a long name or an extended header into memory at whatever size it claims."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        if self.type in (b"L", b"K", b"x", b"X", b"g") and self.size > limits.MEGABYTE:
+            raise tarfile.ReadError("a header is absurdly large")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
+def _checked(members: Iterator[Member]) -> Iterator[Member]:
+    """zipfile and tarfile let a nonsensical offset or name through as whatever error it causes further down."""
+    try:
+        yield from members
+    except (ValueError, OverflowError, struct.error) as error:
+        raise EOFError(error) from None
+
+
+def _within(archive: str, member: str) -> str:
+    return f"{archive}/{member}".replace("\\", "/").lstrip("/").encode(errors="replace").decode()
+
+
+def _in_memory(stream: IO[bytes]) -> IO[bytes]:
+    """A zip's index is at its end, so one that comes through a pipe has to be held whole."""
+    whole = io.BytesIO()
+    while chunk := stream.read(16 * limits.MEGABYTE):
+        whole.write(chunk)
+        limits.INPUT_SIZE.check(whole.tell() / limits.MEGABYTE)
+    return whole

@@ -1,0 +1,47 @@
+"""`unpend decode`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from scheduling.errors import InputError
+from webapp.cli.options import Format, Output, print_json
+
+
+def decode(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]", help="By default, standard input.")] = None,
+    output: Output = Format.TEXT,
+) -> None:
+    """Read a failure message, with no cluster at hand."""
+    from scheduling.messages.reader import MOST_CHARACTERS
+
+    message = " ".join(words or ())
+    if message in ("", "-"):
+        data = sys.stdin.buffer.read(4 * MOST_CHARACTERS + 1)
+        message = data.decode(json.detect_encoding(data), "replace")
+    if not message.strip():
+        raise InputError("There is no message to read. Give it as an argument, or on standard input.")
+    if len(message) > MOST_CHARACTERS:
+        raise InputError(
+            f"A message has at most {MOST_CHARACTERS:,} characters. For a file of objects, use unpend explain."
+        )
+    print_decoded(message.encode(errors="replace").decode(), output)
+
+
+def print_decoded(message: str, output: Format) -> None:
+    from scheduling.objects.kinds import SNAPSHOT_COMMAND
+    from scheduling.report.decoded import Decoded
+
+    decoded = Decoded(message)
+    if output is Format.JSON:
+        print_json(decoded.as_json())
+        return
+    from scheduling.report.decoded_text import decoded_text
+    from scheduling.report.terminal import console, show
+
+    show(console(), decoded_text(decoded))
+    print(f"\nTo see every rule on every node:\n  {SNAPSHOT_COMMAND}\n  unpend explain cluster.json")
