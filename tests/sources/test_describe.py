@@ -72,7 +72,8 @@ Topology Spread Constraints:  kubernetes.io/hostname:DoNotSchedule when max skew
 Events:
   Type     Reason            Age                 From               Message
   ----     ------            ----                ----               -------
-  Warning  FailedScheduling  2m (x9 over 1h)  default-scheduler  0/1 nodes are available: 1 Insufficient nvidia.com/gpu.
+  Warning  FailedScheduling  2m (x9 over 1h)  default-scheduler  0/1 nodes are available:
+    1 Insufficient nvidia.com/gpu.
 """
 
 

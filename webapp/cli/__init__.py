@@ -5,31 +5,18 @@ from __future__ import annotations
 import io
 import os
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from scheduling.errors import InputError
 from webapp.cli import decode, explain, serve
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(explain.explain)
-app.command()(decode.decode)
-app.command()(serve.serve)
 
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"unpend {version('unpend')}")
-        raise typer.Exit
-
-
-@app.callback()
-def root(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
+@click.group(
+    commands=[serve.serve, explain.explain, decode.decode], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="unpend", message="%(package)s %(version)s")
+def unpend() -> None:
     """See why every Kubernetes node refuses a pod."""
 
 
@@ -39,7 +26,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        app()
+        unpend()
     except InputError as error:
         from scheduling.report.terminal import console, text
 

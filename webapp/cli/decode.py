@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import json
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from scheduling.errors import InputError
-from webapp.cli.options import Format, Output, print_json
+from webapp.cli.options import output_option, print_json
 
 
-def decode(
-    words: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]", help="By default, standard input.")] = None,
-    output: Output = Format.TEXT,
-) -> None:
-    """Read a failure message, with no cluster at hand."""
+@click.command()
+@click.argument("words", nargs=-1, metavar="[TEXT]")
+@output_option
+def decode(words: tuple[str, ...], output: str) -> None:
+    """Read a failure message, with no cluster at hand. Without TEXT, it comes from standard input."""
     from scheduling.messages.reader import MOST_CHARACTERS
 
-    message = " ".join(words or ())
+    message = " ".join(words)
     if message in ("", "-"):
         data = sys.stdin.buffer.read(4 * MOST_CHARACTERS + 1)
         message = data.decode(json.detect_encoding(data), "replace")
@@ -32,12 +31,12 @@ def decode(
     print_decoded(message.encode(errors="replace").decode(), output)
 
 
-def print_decoded(message: str, output: Format) -> None:
+def print_decoded(message: str, output: str) -> None:
     from scheduling.objects.kinds import SNAPSHOT_COMMAND
     from scheduling.report.decoded import Decoded
 
     decoded = Decoded(message)
-    if output is Format.JSON:
+    if output == "json":
         print_json(decoded.as_json())
         return
     from scheduling.report.decoded_text import decoded_text

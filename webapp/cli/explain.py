@@ -2,60 +2,69 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, NoReturn
+import sys
+from typing import TYPE_CHECKING, NoReturn
 
-import typer
+import click
 
 from webapp.cli.decode import print_decoded
-from webapp.cli.options import Files, Format, KubernetesVersion, Output, load, print_json
+from webapp.cli.options import load, output_option, print_json
 
 if TYPE_CHECKING:
     from scheduling.engine.scheduler import Scheduler
     from scheduling.objects.pod import Pod
 
 
+@click.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--pod", multiple=True, metavar="NS/NAME", help="Explain this pod in full. May be repeated.")
+@click.option("--detail", is_flag=True, help="Give every node of every pod.")
+@click.option("-n", "--namespace", help="Only pods in this namespace. Manifests that name none go there.")
+@click.option("-A", "--all-namespaces", is_flag=True, help="Pods in any namespace (the default).")
+@click.option("-l", "--selector", help="Only pods with these labels.")
+@click.option("--manifests-only", is_flag=True, help="Only the pods that manifests would create.")
+@click.option("--kubernetes-version", metavar="1.X[.Y]", help="Whose rules to apply. By default the input's own.")
+@output_option
 def explain(
-    files: Files,
-    pod: Annotated[
-        list[str] | None, typer.Option(metavar="NS/NAME", help="Explain this pod in full. May be repeated.")
-    ] = None,
-    detail: Annotated[bool, typer.Option("--detail", help="Give every node of every pod.")] = False,
-    namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="Only pods in this namespace.")] = None,
-    all_namespaces: Annotated[
-        bool, typer.Option("--all-namespaces", "-A", help="Pods in any namespace (the default).")
-    ] = False,
-    selector: Annotated[str | None, typer.Option("--selector", "-l", help="Only pods with these labels.")] = None,
-    manifests_only: Annotated[
-        bool, typer.Option("--manifests-only", help="Only the pods that manifests would create.")
-    ] = False,
-    output: Output = Format.TEXT,
-    kubernetes_version: KubernetesVersion = None,
+    files: tuple[str, ...],
+    pod: tuple[str, ...],
+    detail: bool,
+    namespace: str | None,
+    all_namespaces: bool,
+    selector: str | None,
+    manifests_only: bool,
+    kubernetes_version: str | None,
+    output: str,
 ) -> None:
-    """Explain each pending pod, tried alone. Exits with 0 if all can be placed, 1 if not, 2 on bad input."""
+    """Explain each pending pod, tried alone.
+
+    FILE is a file, a folder, an archive, or - for standard input. All are one cluster.
+    Exits with 0 if every pod can be placed, 1 if not, and 2 on bad input.
+    """
     scheduler = load(files, kubernetes_version, namespace)
     if message := scheduler.inventory.lone_message:
         _only_a_message(scheduler, message, output)
     from scheduling.report.selection import choose
 
-    pods = choose(scheduler, pod or [], None if all_namespaces else namespace, selector)
+    pods = choose(scheduler, list(pod), None if all_namespaces else namespace, selector)
     if manifests_only:
         pods = [each for each in pods if each.key in scheduler.plan.turns]
-    if output is Format.JSON:
+    if output == "json":
         placed = _as_json(scheduler, pods, detail)
     else:
         placed = _as_text(scheduler, pods, detail, in_full=detail or bool(pod) or len(pods) == 1)
-    raise typer.Exit(0 if placed else 1)
+    sys.exit(0 if placed else 1)
 
 
-def _only_a_message(scheduler: Scheduler, message: str, output: Format) -> NoReturn:
+def _only_a_message(scheduler: Scheduler, message: str, output: str) -> NoReturn:
     from scheduling.report.contract import report
     from scheduling.report.decoded import Decoded
 
-    if output is Format.JSON:
+    if output == "json":
         print_json(report(scheduler, [], detail=False) | {"decoded": Decoded(message).as_json()})
     else:
         print_decoded(message, output)
-    raise typer.Exit(1)
+    sys.exit(1)
 
 
 def _as_json(scheduler: Scheduler, pods: list[Pod], detail: bool) -> bool:

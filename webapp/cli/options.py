@@ -6,13 +6,12 @@ import gc
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from scheduling.errors import InputError
 
@@ -21,22 +20,12 @@ if TYPE_CHECKING:
     from scheduling.sources.reader import Source
 
 
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
+output_option = click.option(
+    "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="Text for people, JSON for scripts."
+)
 
 
-Files = Annotated[
-    list[str],
-    typer.Argument(metavar="FILE...", help="A file, folder or archive, or - for standard input. All are one cluster."),
-]
-Output = Annotated[Format, typer.Option("--output", "-o", help="Text for people, JSON for scripts.")]
-KubernetesVersion = Annotated[
-    str | None, typer.Option(metavar="1.X[.Y]", help="Whose rules to apply. By default the input's own version.")
-]
-
-
-def sources(files: list[str]) -> list[Source]:
+def sources(files: Sequence[str]) -> list[Source]:
     from scheduling.sources.reader import Source
 
     piped = Source("standard input", lambda: sys.stdin.buffer)
@@ -56,7 +45,7 @@ def _native_errors_hushed() -> Iterator[None]:
         os.close(kept)
 
 
-def load(files: list[str], kubernetes_version: str | None, namespace: str | None = None) -> Scheduler:
+def load(files: Sequence[str], kubernetes_version: str | None, namespace: str | None = None) -> Scheduler:
     # A command ends before its garbage matters, and collections over a large cluster cost more than deciding it.
     gc.disable()
     from scheduling.engine.scheduler import Scheduler
