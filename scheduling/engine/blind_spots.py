@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from scheduling.index.cluster import Tables
 from scheduling.objects.kinds import kubectl_get
 from scheduling.objects.meta import Origin
 from scheduling.objects.pod import Pod
@@ -10,14 +9,6 @@ from scheduling.plugins.base import Gap, Plugin
 from scheduling.plugins.evidence import Evidence, Outcome
 
 NOT_DESCRIBED = {"NodeAffinity": "node affinity", "InterPodAffinity": "pod affinity and anti-affinity"}
-
-
-def has_listed_pods(tables: Tables) -> bool:
-    return any(pod.origin is Origin.LISTED for pod in tables.pods.records)
-
-
-def is_incomplete(tables: Tables) -> bool:
-    return bool(tables.inventory.provenance.partial) or tables.derived(has_listed_pods)
 
 
 def blind_spots(plugin: Plugin, applies: bool) -> list[Gap]:
@@ -33,7 +24,7 @@ def blind_spots(plugin: Plugin, applies: bool) -> list[Gap]:
         return []
     if (partial := plugin.inventory.provenance.partial) and plugin.looks_beyond_namespace:
         return gap("pods missing", "the pods of other namespaces", partial)
-    if plugin.needs_pod_details and plugin.cluster.tables.derived(has_listed_pods):
+    if plugin.needs_pod_details and plugin.pods.has_listed:
         return gap(
             "not shown", "the labels, ports and volumes of other pods", "a node's description only lists its pods"
         )

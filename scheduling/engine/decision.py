@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from scheduling.engine import message
-from scheduling.engine.blind_spots import blind_spots, has_listed_pods, is_incomplete
+from scheduling.engine.blind_spots import blind_spots
 from scheduling.engine.filtering import Passes, Result, Stop, first_stops, resolvable
 from scheduling.engine.preemption import Candidate, Preemption
 from scheduling.engine.profile import PREEMPTION, Profile
@@ -43,7 +43,9 @@ class Decision:
         self.plugins = {name: plugin(cluster, pod, profile.args[name]) for name, plugin in profile.plugins.items()}
         self.passes = Passes(cluster, pod)
         self.results: dict[str, Result] = {}
-        has_blind_spots = pod.origin is Origin.DESCRIBED or cluster.tables.derived(is_incomplete)
+        has_blind_spots = (
+            pod.origin is Origin.DESCRIBED or cluster.inventory.provenance.partial or cluster.pods.has_listed
+        )
         for name, plugin in self.plugins.items():
             if applies := bool(plugin.points & FILTER_POINTS) and plugin.applies():
                 self.results[name] = Result.of(plugin, self.passes)
@@ -140,7 +142,7 @@ class Decision:
             return ""
         if self.pod.admission and "PriorityClass" in self.pod.admission.lacking:
             return "it might preempt, but the input holds no PriorityClass at all"
-        if self.pod.priority > 0 and self.cluster.tables.derived(has_listed_pods):
+        if self.pod.priority > 0 and self.cluster.pods.has_listed:
             return "it might preempt, but a node's description does not give the priorities of its pods"
         return ""
 

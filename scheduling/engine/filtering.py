@@ -103,3 +103,9 @@ def resolvable(stops: Iterable[Stop], size: int) -> Mask:
         hopeless |= stop.nodes & stop.refusal.unresolvable
     worth_trying: Mask = stopped & ~hopeless
     return worth_trying
+
+
+def labels_on(result: Result, node: int) -> list[str]:
+    if result.halt:
+        return [result.halt.label]
+    return list(dict.fromkeys(each.label for each in result.refusals if each.nodes[node])) or ["excluded"]

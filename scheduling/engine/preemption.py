@@ -43,7 +43,7 @@ class Preemption:
         self.stops: list[Stop] = []
         self.viable = self.has_victims
         if self.has_victims.any():
-            passes = self._without(self._lower_on(self.has_victims))
+            passes = _without(cluster, pod, self._lower_on(self.has_victims))
             outcomes = [
                 (r.plugin.name, passes.run(r.plugin) if r.plugin.depends_on_pods else r.passes) for r in filters
             ]
@@ -63,11 +63,6 @@ class Preemption:
         return np.flatnonzero(
             np.append(nodes, False)[self.cluster.node_of] & (self.cluster.pods.priority < self.pod.priority)
         )
-
-    def _without(self, rows: Ints) -> Passes:
-        passes = Passes(self.cluster, self.pod)
-        passes.remove(rows, self.cluster.node_of[rows])
-        return passes
 
     @property
     def remark(self) -> Remark:
@@ -96,7 +91,7 @@ class Preemption:
         # Pods that a budget protects are offered their place back first.
         order = np.lexsort((~violating, node_of[rows]))
         rows, violating = rows[order], violating[order]
-        evicted = self._reprieve(rows)
+        evicted = reprieve(self.cluster, self.pod, self._filters, rows)
         found: dict[int, list[int]] = {}
         for row in rows[evicted].tolist():
             found.setdefault(int(node_of[row]), []).append(row)
@@ -109,21 +104,6 @@ class Preemption:
         )
         return sorted(candidates, key=lambda candidate: candidate.rank)
 
-    def _reprieve(self, rows: Ints) -> Mask:
-        """With all gone, each node takes its pods back one by one, and keeps those beside which the pod still fits."""
-        nodes = self.cluster.node_of[rows]
-        turn = np.arange(len(rows)) - np.searchsorted(nodes, nodes)
-        plugins = [result.plugin for result in self._filters if result.plugin.depends_on_pods]
-        passes, evicted = self._without(rows), np.zeros(len(rows), bool)
-        for number in range(int(turn.max()) + 1):
-            now = np.flatnonzero(turn == number)
-            passes.add(rows[now], nodes[now])
-            refusals = (each for plugin in plugins for trial in passes.trials for each in plugin.filter(trial))
-            out = now[refused(refusals, len(self.cluster.nodes))[nodes[now]]]
-            passes.remove(rows[out], nodes[out])
-            evicted[out] = True
-        return evicted
-
     def _candidate(
         self, node: int, victims: list[int], over_budget: frozenset[int], spared: set[tuple[int, ...]]
     ) -> Candidate:
@@ -135,6 +115,28 @@ class Preemption:
         rank = len(over_budget), int(pods.priority[first]), weight, len(victims), -int(pods.started[by_importance[0]])
         has_twins = any((node, pods.priority[row], pods.started[row]) in spared for row in victims)
         return Candidate(node, tuple(by_importance), over_budget, rank, has_twins)
+
+
+def _without(cluster: Cluster, pod: Pod, rows: Ints) -> Passes:
+    passes = Passes(cluster, pod)
+    passes.remove(rows, cluster.node_of[rows])
+    return passes
+
+
+def reprieve(cluster: Cluster, pod: Pod, filters: Sequence[Result], rows: Ints) -> Mask:
+    """With all gone, each node takes its pods back one by one, and keeps those beside which the pod still fits."""
+    nodes = cluster.node_of[rows]
+    turn = np.arange(len(rows)) - np.searchsorted(nodes, nodes)
+    plugins = [result.plugin for result in filters if result.plugin.depends_on_pods]
+    passes, evicted = _without(cluster, pod, rows), np.zeros(len(rows), bool)
+    for number in range(int(turn.max()) + 1):
+        now = np.flatnonzero(turn == number)
+        passes.add(rows[now], nodes[now])
+        refusals = (each for plugin in plugins for trial in passes.trials for each in plugin.filter(trial))
+        out = now[refused(refusals, len(cluster.nodes))[nodes[now]]]
+        passes.remove(rows[out], nodes[out])
+        evicted[out] = True
+    return evicted
 
 
 def _is_being_preempted(pod: Pod) -> bool:

@@ -34,6 +34,9 @@ class Profile:
     # What the configuration asks for that Unpend cannot evaluate.
     not_modelled: tuple[str, ...]
 
+    def filters_with(self, name: str) -> bool:
+        return self.runs(name, Point.FILTER)
+
     def runs(self, name: str, *points: Point) -> bool:
         return any(name in self.order[point] for point in points)
 

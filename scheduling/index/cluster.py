@@ -13,7 +13,7 @@ from scheduling.index.bookings import Bookings
 from scheduling.index.nodes import NodeTable
 from scheduling.index.pods import PodTable
 from scheduling.objects.inventory import Inventory
-from scheduling.objects.meta import Namespace, Origin
+from scheduling.objects.meta import Namespace, Object, Origin
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import units
@@ -25,12 +25,8 @@ T = TypeVar("T")
 class Tables:
     """Everything about a cluster that does not depend on where its pods run."""
 
-    def __init__(self, inventory: Inventory, rules: Rules, planned: Sequence[Pod] = ()) -> None:
-        """`planned` are pods that do not exist yet. One may have the name of a pod that it will replace."""
-        self.inventory = inventory
-        self.rules = rules
-        self.nodes = NodeTable(inventory.of(Node).values())
-        self.pods = PodTable([*inventory.of(Pod).values(), *planned], rules)
+    def __init__(self, inventory: Inventory, nodes: NodeTable, pods: PodTable) -> None:
+        self.inventory, self.nodes, self.pods, self.rules = inventory, nodes, pods, pods.rules
         self._derived: dict[Callable[[Tables], Any], Any] = {}
 
     def derived(self, build: Callable[[Tables], T]) -> T:
@@ -47,25 +43,13 @@ class Tables:
                 rest[number] = units(resource, node.status.requested[resource])
         if not rest.any():
             return rest
-        rest -= np.minimum(rest, sums(len(rest), self.places, self.pods.requests(resource)))
+        rest -= np.minimum(rest, sums(len(rest), _places(self.pods, self.nodes), self.pods.requests(resource)))
         return rest
-
-    @cached_property
-    def places(self) -> Ints:
-        """Where the input has each pod."""
-        number, pods = self.nodes.number, self.inventory.of(Pod).values()
-        places = [NOWHERE if pod.is_finished else number.get(pod.spec.node_name, NOWHERE) for pod in pods]
-        return ints(places + [NOWHERE] * (len(self.pods) - len(places)))
 
     @cached_property
     def nominations(self) -> tuple[Ints, Ints]:
         number = self.nodes.number
-        unplaced = ((row, self.pods.records[row]) for row in np.flatnonzero(self.places == NOWHERE).tolist())
-        waiting = (
-            (row, pod) for row, pod in unplaced if not (pod.spec.node_name or pod.is_finished or pod.is_terminating)
-        )
-        found = [(row, number[name]) for row, pod in waiting if (name := pod.status.nominated_node_name) in number]
-        rows, nodes = ints(found).reshape(-1, 2).T
+        rows, nodes = ints([(row, number[name]) for row, name in self.pods.nominees if name in number]).reshape(-1, 2).T
         return rows, nodes
 
     @cached_property
@@ -88,8 +72,26 @@ class Cluster:
 
     @classmethod
     def build(cls, inventory: Inventory, rules: Rules, planned: Sequence[Pod] = ()) -> Cluster:
-        tables = Tables(inventory, rules, planned)
-        return cls(tables, tables.places)
+        """`planned` are pods that do not exist yet. One may have the name of a pod that it will replace."""
+        nodes, pods = NodeTable(inventory.of(Node).values()), PodTable([*inventory.of(Pod).values(), *planned], rules)
+        return cls(Tables(inventory, nodes, pods), _places(pods, nodes))
+
+    def edited(self, put: Sequence[Object], drop: Sequence[Object]) -> Cluster:
+        """An overlay with other objects. The pod table is shared, so a pod can only be moved or dropped."""
+        cluster = self
+        if others := [record for record in put if not isinstance(record, Pod)]:
+            inventory, nodes, node_of = self.inventory.changed(others), self.nodes, self.node_of
+            if any(isinstance(record, Node) for record in others):
+                nodes = NodeTable(inventory.of(Node).values())
+                node_of = ints([*(nodes.number[name] for name in self.nodes.names), NOWHERE])[node_of]
+            cluster = Cluster(Tables(inventory, nodes, self.pods), node_of, self.bookings)
+        places = {pod.key: cluster.nodes.number[pod.spec.node_name] for pod in put if isinstance(pod, Pod)}
+        places |= {pod.key: NOWHERE for pod in drop}
+        return (
+            cluster.moved(ints([self.pods.row[key] for key in places]), ints(list(places.values())))
+            if places
+            else cluster
+        )
 
     def moved(self, rows: Ints, nodes: Ints | int, bookings: Bookings | None = None) -> Cluster:
         """The same cluster with these pods on these nodes, or NOWHERE."""
@@ -156,3 +158,15 @@ class Cluster:
         fresh = pod.status.phase == "Pending" or pod.is_unsaved
         absent = len(self.nodes) > 0 and pod.spec.node_name not in self.nodes.number
         return fresh and absent and pod.condition("PodScheduled") is None
+
+
+def _places(pods: PodTable, nodes: NodeTable) -> Ints:
+    """Where the input has each pod."""
+    number = nodes.number
+    gone = (pod.is_finished or pod.origin is Origin.MANIFEST for pod in pods.records)
+    return ints(
+        [
+            NOWHERE if out else number.get(pod.spec.node_name, NOWHERE)
+            for pod, out in zip(pods.records, gone, strict=True)
+        ]
+    )

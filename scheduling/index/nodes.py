@@ -48,13 +48,20 @@ class NodeTable:
         return self._allocatable[resource]
 
     @cached_property
-    def resources(self) -> set[str]:
-        """Every resource that some node lists."""
-        return {resource for node in self.records for resource in node.allocatable}
-
-    @cached_property
     def cordoned(self) -> Mask:
         return np.array([node.spec.unschedulable for node in self.records], bool)
+
+    @cached_property
+    def troubled(self) -> Mask:
+        return np.array([bool(node.troubles) for node in self.records], bool)
+
+    @cached_property
+    def control_plane(self) -> Mask:
+        roles = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+        marked = (
+            any(key in roles for key in (*node.labels, *(t.key for t in node.spec.taints))) for node in self.records
+        )
+        return np.fromiter(marked, bool, len(self))
 
     @cached_property
     def taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:

@@ -70,6 +70,20 @@ class PodTable:
         return np.array([pod.metadata.deletion_timestamp is not None for pod in self.records], bool)
 
     @cached_property
+    def has_listed(self) -> bool:
+        return any(pod.origin is Origin.LISTED for pod in self.records)
+
+    @cached_property
+    def nominees(self) -> list[tuple[int, str]]:
+        """The waiting pods that have been promised a node, and its name."""
+        named = ((row, pod) for row, pod in enumerate(self.records) if pod.status.nominated_node_name)
+        return [
+            (row, p.status.nominated_node_name)
+            for row, p in named
+            if not (p.spec.node_name or p.is_finished or p.is_terminating)
+        ]
+
+    @cached_property
     def namespaces(self) -> dict[str, Ints]:
         rows: dict[str, list[int]] = {}
         for row, pod in enumerate(self.records):

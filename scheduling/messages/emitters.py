@@ -64,3 +64,8 @@ _COMPILED = [(re.compile(emitter.pattern, re.I), emitter) for emitter in OTHERS]
 
 def other_emitter(text: str) -> Emitter | None:
     return next((emitter for pattern, emitter in _COMPILED if pattern.search(text)), None)
+
+
+def is_karpenters(text: str) -> bool:
+    emitter = None if "nodes are available" in text else other_emitter(text)
+    return emitter is not None and emitter.name == "karpenter"

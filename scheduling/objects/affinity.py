@@ -50,9 +50,9 @@ class Affinity(Record, frozen=True):
 
 
 class TopologySpreadConstraint(Record, frozen=True):
-    max_skew: Int32 = 1
+    max_skew: Int32 = 0
     topology_key: str = ""
-    when_unsatisfiable: str = "DoNotSchedule"
+    when_unsatisfiable: str = ""
     label_selector: LabelSelector | None = None
     min_domains: Int32 | None = None
     node_affinity_policy: str | None = None

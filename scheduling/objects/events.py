@@ -5,13 +5,17 @@ from __future__ import annotations
 from datetime import datetime
 from typing import ClassVar
 
+from msgspec.structs import force_setattr
+
 from scheduling.objects.meta import Int32, Object, Record, Time
 
 # Other events are dropped unread: a failed probe's, for one, quotes the program's output.
 KEPT_REASONS = frozenset({
     "FailedScheduling", "Scheduled", "Preempted", "Nominated", "NotTriggerScaleUp", "TriggeredScaleUp",
     "WaitForFirstConsumer", "FailedBinding", "NodeNotReady", "NodeReady", "NodeNotSchedulable", "NodeSchedulable",
+    "FailedCreate", "FailedCreatePodSandBox", "FailedMount", "FailedAttachVolume",
 })  # fmt: skip
+MESSAGE_DROPPED = frozenset({"FailedCreatePodSandBox", "FailedMount", "FailedAttachVolume"})
 
 
 class ObjectReference(Record, frozen=True):
@@ -45,6 +49,13 @@ class Event(Object, frozen=True):
     event_time: Time | None = None
     last_timestamp: Time | None = None
     deprecated_last_timestamp: Time | None = None
+
+    def __post_init__(self) -> None:
+        # A validation error quotes the value, and a failed mount the command line. Either may be a secret.
+        kept = "" if self.reason in MESSAGE_DROPPED else self.text.partition(" is invalid: ")[0]
+        if kept != self.text:
+            force_setattr(self, "message", kept and f"{kept} is invalid")
+            force_setattr(self, "note", "")
 
     @property
     def subject(self) -> ObjectReference:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TypeVar, cast
 
+from scheduling.messages.emitters import is_karpenters
 from scheduling.objects.events import Event
 from scheduling.objects.meta import Object, Origin
 from scheduling.objects.node import Node
@@ -119,4 +120,6 @@ class Inventory:
         condition = pod.condition("PodScheduled")
         if condition and condition.status != "True" and condition.message:
             return condition.message
-        return next((e.text for e in reversed(self.events_of(pod)) if e.reason == "FailedScheduling"), None)
+        # Karpenter uses the same reason for its own messages.
+        texts = (event.text for event in reversed(self.events_of(pod)) if event.reason == "FailedScheduling")
+        return next((text for text in texts if not is_karpenters(text)), None)

@@ -42,6 +42,11 @@ class Annotations(Record, frozen=True):
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
     default_class: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
     migrated_plugins: str = field(default="", name="storage.alpha.kubernetes.io/migrated-plugins")
+    revision: str = field(default="", name="deployment.kubernetes.io/revision")
+    tolerations: str = field(default="", name="scheduler.alpha.kubernetes.io/tolerations")
+    taints: str = field(default="", name="scheduler.alpha.kubernetes.io/taints")
+    affinity: str = field(default="", name="scheduler.alpha.kubernetes.io/affinity")
+    critical: str | None = field(default=None, name="scheduler.alpha.kubernetes.io/critical-pod")
     node_selector: str = field(default="", name="scheduler.alpha.kubernetes.io/node-selector")
     openshift_node_selector: str = field(default="", name="openshift.io/node-selector")
 

@@ -108,14 +108,24 @@ class PodCondition(Record, frozen=True):
             force_setattr(self, "message", "")
 
 
+class Waiting(Record, frozen=True):
+    reason: str = ""
+
+
+class ContainerState(Record, frozen=True):
+    waiting: Waiting = Waiting()
+
+
 class ContainerStatus(Record, frozen=True):
     name: str = ""
+    state: ContainerState = ContainerState()
     resources: Resources | None = None
     allocated_resources: ResourceList | None = None
 
 
 class PodStatus(Record, frozen=True):
     phase: str = ""
+    reason: str = ""
     start_time: Time | None = None
     nominated_node_name: str = ""
     conditions: tuple[PodCondition, ...] = ()
@@ -155,6 +165,11 @@ class Pod(Object, frozen=True):
     @property
     def is_terminating(self) -> bool:
         return self.metadata.deletion_timestamp is not None
+
+    @property
+    def belongs_to_node(self) -> bool:
+        """A DaemonSet's pod or a static one, which cannot run anywhere else."""
+        return self.controller is not None and self.controller.kind in ("DaemonSet", "Node")
 
     def condition(self, kind: str) -> PodCondition | None:
         return next((each for each in self.status.conditions if each.type == kind), None)

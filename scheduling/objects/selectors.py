@@ -20,7 +20,7 @@ def integer(text: str) -> int | None:
 
 class Requirement(Record, frozen=True):
     key: str = ""
-    operator: str = "In"
+    operator: str = ""
     values: tuple[str, ...] = ()
 
     def accepts(self, value: str | None) -> bool:

@@ -80,8 +80,18 @@ class PersistentVolume(Object, frozen=True):
         return units("storage", self.spec.capacity.get("storage", "0"))
 
 
+class TopologyLabel(Record, frozen=True):
+    key: str = ""
+    values: tuple[str, ...] = ()
+
+
 class TopologyTerm(Record, frozen=True):
-    match_label_expressions: tuple[Requirement, ...] = ()
+    match_label_expressions: tuple[TopologyLabel, ...] = ()
+
+    def as_node_term(self) -> NodeSelectorTerm:
+        return NodeSelectorTerm(
+            tuple(Requirement(each.key, "In", each.values) for each in self.match_label_expressions)
+        )
 
 
 class StorageClass(Object, frozen=True):
@@ -101,7 +111,7 @@ class StorageClass(Object, frozen=True):
 
     @property
     def topology(self) -> NodeSelector | None:
-        terms = tuple(NodeSelectorTerm(term.match_label_expressions) for term in self.allowed_topologies)
+        terms = tuple(term.as_node_term() for term in self.allowed_topologies)
         return NodeSelector(terms) if terms else None
 
 
@@ -111,6 +121,7 @@ class VolumeCount(Record, frozen=True):
 
 class CSINodeDriver(Record, frozen=True):
     name: str = ""
+    node_id: str = field(default="", name="nodeID")
     allocatable: VolumeCount = VolumeCount()
 
 

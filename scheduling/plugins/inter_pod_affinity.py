@@ -24,8 +24,8 @@ class InterPodAffinity(Plugin):
     column = "Affinity"
     briefs: ClassVar = {
         "no companion": "no pod that its affinity requires",
-        "anti-affinity": "its anti-affinity to pods already there",
-        "repelled": "the anti-affinity of pods already there",
+        "anti-affinity": "a pod that its anti-affinity avoids",
+        "repelled": "a pod whose anti-affinity repels it",
     }
     purpose = "The node must be near the pods that this one requires, and away from those it avoids or that avoid it."
     favours = "preferred neighbours"

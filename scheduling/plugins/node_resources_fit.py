@@ -56,6 +56,9 @@ class NodeResourcesFit(Plugin):
         booked = self.cluster.requested(resource)
         return booked if trial.is_empty else booked + trial.change(self.pods.requests(resource))
 
+    def free(self, resource: str, node: int, trial: Trial) -> int:
+        return int(self.nodes.allocatable(resource)[node] - self._booked(resource, trial)[node])
+
     def filter(self, trial: Trial) -> list[Refusal]:
         refusals = []
         for resource, amount in self.wanted.items():

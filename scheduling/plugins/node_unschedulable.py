@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from scheduling.index.trial import Trial
 from scheduling.objects.node import CORDON
 from scheduling.plugins.base import Plugin, Point, Refusal
@@ -12,6 +14,7 @@ class NodeUnschedulable(Plugin):
     points = frozenset({Point.FILTER})
     classic = "NodeUnschedulable"
     column = "Cordon"
+    briefs: ClassVar = {"cordoned": "a cordon"}
     purpose = "A cordoned node takes no new pods, unless they tolerate the cordon."
 
     def distance(self) -> float:

@@ -167,12 +167,14 @@ class PodTopologySpread(Plugin):
             else self.blaming(evidence, np.flatnonzero(spread.matching & around & ~self.pods.terminating))
         )
 
+    def closed_domains(self, spread: Spread) -> Ints:
+        """Those that are counted although the pod tolerates none of their nodes."""
+        open_nodes = spread.domains.totals((spread.eligible & self.nodes.tolerated(self.pod)).astype(np.int64))
+        return np.compress(open_nodes[spread.counted_domains] == 0, spread.counted_domains)
+
     def _remarks(self, spread: Spread) -> tuple[str, ...]:
         constraint, found = spread.constraint, counted(len(spread.counted_domains), "domain")
-        reachable = np.flatnonzero(
-            spread.domains.totals((spread.eligible & self.nodes.tolerated(self.pod)).astype(np.int64))
-        )
-        closed = len(spread.counted_domains) - len(reachable)
+        closed = len(self.closed_domains(spread))
         return notes(
             f"minDomains is {constraint.min_domains} and there are only {found}, so the minimum is taken as 0."
             if spread.too_few_domains and constraint.min_domains

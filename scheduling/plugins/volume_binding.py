@@ -125,6 +125,15 @@ class VolumeBinding(VolumePlugin):
         room = self._index.room(each.storage_class)
         return self.nodes.every() if room is None else room >= each.claim.size
 
+    def reach_by_claim(self) -> dict[str, Mask]:
+        """The nodes on which each claim could be used, whatever the others need."""
+        reach = {mount.name: self._index.usable(mount.volume) for mount in self._bound if mount.volume}
+        for each in self.waiting:
+            made = self._provisionable(each) & self._roomy(each)
+            pinned = self.nodes.every() if each.selected_node is None else self.nodes.named([each.selected_node])
+            reach[each.claim.name] = (each.takes != NOWHERE) | made & pinned
+        return reach
+
     def filter(self, trial: Trial) -> list[Refusal]:
         # In each of the two loops a node fails on its first bad claim and is asked no further.
         reachable, gone = self.nodes.every(), self.nodes.none()

@@ -37,14 +37,14 @@ class VolumeZone(VolumePlugin):
         return Halt("PersistentVolume had no name" if mount.storage_class else classless, "unbound", evidence)
 
     @cached_property
-    def _zones(self) -> list[tuple[str, Requirement]]:
+    def _zones(self) -> list[tuple[Mount, Requirement]]:
         found = []
         for mount in self.named_mounts:
             for key in TOPOLOGY:
                 if mount.volume and key in mount.volume.labels:
                     zones = tuple(zone.strip() for zone in mount.volume.labels[key].split("__"))
                     if all(zones):
-                        found.append((f"{mount.subject}, bound to {mount.volume.name}", Requirement(key, "In", zones)))
+                        found.append((mount, Requirement(key, "In", zones)))
         return found
 
     @cached_property
@@ -59,6 +59,13 @@ class VolumeZone(VolumePlugin):
         )
         return self._placed & ~labels.meeting(wanted) & ~stand_in
 
+    def within(self, claim: str) -> Mask:
+        """The nodes in the zone of one claim's volume."""
+        nodes = self.nodes.every()
+        for mount, wanted in self._zones:
+            nodes &= ~self._outside(wanted) | (mount.name != claim)
+        return nodes
+
     def filter(self, trial: Trial) -> list[Refusal]:
         outside = self.nodes.none()
         for _, wanted in self._zones:
@@ -70,10 +77,10 @@ class VolumeZone(VolumePlugin):
         return [
             Evidence(
                 Outcome.of(not self._outside(wanted)[node]),
-                subject,
+                f"{mount.subject}, by its volume's labels",
                 str(wanted),
                 labels_seen(self.labels(node), [wanted.key, TOPOLOGY[wanted.key]]),
                 notes(note),
             )
-            for subject, wanted in self._zones
+            for mount, wanted in self._zones
         ]

@@ -5,26 +5,31 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from scheduling.diagnosis.cluster import cluster_findings
 from scheduling.engine.decision import Decision, Verdict
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.pod import Pod
-from scheduling.report.agreement import agreement
+from scheduling.report.explanation import Explanation
 
 Json = dict[str, Any]
 
 
-def pod_entry(scheduler: Scheduler, pod: Pod, decision: Decision, *, detail: bool) -> Json:
-    recorded = scheduler.inventory.recorded_message(pod)
+def pod_entry(explanation: Explanation, *, detail: bool, fixes: bool = True) -> Json:
+    decision, agreement = explanation.decision, explanation.agreement
     entry: Json = {
         "verdict": decision.verdict.value,
         "message": decision.message,
         "classic": None if decision.verdict is Verdict.FITS else decision.classic,
         "error": decision.error or None,
-        "recorded": recorded,
-        "agrees": agreement(scheduler, decision, recorded).agrees if recorded and not pod.spec.node_name else None,
-        "caveats": scheduler.caveats(pod) or None,
+        "recorded": explanation.recorded,
+        "agrees": agreement.agrees if agreement else None,
+        "caveats": explanation.caveats or None,
     }
-    return {name: value for name, value in entry.items() if value is not None} | (_detail(decision) if detail else {})
+    if detail:
+        entry |= _detail(decision) | {"cause": explanation.lead}
+    if detail and fixes:
+        entry |= {"fixes": [fix.as_json() for fix in explanation.search.fixes], "no_fix": explanation.no_fix or None}
+    return {name: value for name, value in entry.items() if value is not None}
 
 
 def _detail(decision: Decision) -> Json:
@@ -43,13 +48,19 @@ def _detail(decision: Decision) -> Json:
 
 
 def report(scheduler: Scheduler, pods: Iterable[Pod], *, detail: bool) -> Json:
-    entries = {pod.key: pod_entry(scheduler, pod, scheduler.decide(pod), detail=detail) for pod in pods}
+    entries, findings = {}, []
+    for pod in pods:
+        explanation = Explanation(scheduler, pod)
+        entries[pod.key] = pod_entry(explanation, detail=detail)
+        findings += explanation.findings
+    unique = dict.fromkeys(findings + cluster_findings(scheduler.cluster))
+    listed = [{"code": each.code, "subject": each.subject, "summary": each.summary} for each in unique]
     provenance = scheduler.inventory.provenance
     read = {"read": provenance.read, "skipped": provenance.skipped, "files_skipped": provenance.files_skipped}
     return {
         "kubernetes": scheduler.rules.name,
         "pods": entries,
-        "findings": [],
+        "findings": listed,
         "warnings": scheduler.warnings,
         "input": read,
     }

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 from functools import cached_property
 
+import numpy as np
+
+from scheduling.diagnosis.cluster import after_binding, node_findings
+from scheduling.diagnosis.finding import Finding
+from scheduling.diagnosis.pod import pod_findings
 from scheduling.engine.decision import Verdict
+from scheduling.engine.filtering import labels_on
 from scheduling.engine.scheduler import Scheduler
+from scheduling.fixes.search import Search, search
 from scheduling.objects.pod import Pod
 from scheduling.plugins.evidence import Outcome
 from scheduling.report.agreement import Agreement, agreement
 from scheduling.report.decoded import Decoded
 from scheduling.report.evictions import Evictions
-from scheduling.report.matrix import Matrix, Section, labels_on
+from scheduling.report.matrix import Matrix, Section
 from scheduling.report.ranking import Ranking, Standing
 from scheduling.wording import counted, duration, listed, sentence
 
@@ -53,6 +60,45 @@ class Explanation:
     @cached_property
     def agreement(self) -> Agreement | None:
         return agreement(self.scheduler, self.decision, self.recorded) if self.recorded and self.is_waiting else None
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return (
+            pod_findings(self.decision) if self.is_waiting else list(after_binding(self.pod, self.scheduler.inventory))
+        )
+
+    @property
+    def root_cause(self) -> Finding | None:
+        return next((each for each in self.findings if each.title), None)
+
+    @property
+    def remarks(self) -> list[Finding]:
+        """The other findings about the pod, and those about the nodes that it would be sent to."""
+        found = [each for each in self.findings if each is not self.root_cause]
+        doubtful = self.decision.nodes.troubled & self.decision.feasible & self.is_waiting
+        nodes = [*np.flatnonzero(doubtful)[:2].tolist(), *([] if self.current_node is None else [self.current_node])]
+        return found + [each for node in nodes for each in node_findings(self.scheduler.cluster, node)]
+
+    @cached_property
+    def search(self) -> Search:
+        if not self.is_waiting or self.pod.spec.node_name or not len(self.decision.nodes):
+            return Search([], [], [])
+        turn = self.scheduler.plan.turns.get(self.pod.key)
+        return search(self.decision, self.matrix.targets(), turn.rollout.manifest if turn else None)
+
+    @property
+    def no_fix(self) -> str:
+        """What was tried and what stands in the way, for a pod that is stuck and has no fix."""
+        if (
+            self.verdict is not Verdict.UNSCHEDULABLE
+            or not self.is_waiting
+            or self.search.fixes
+            or self.nearest is None
+        ):
+            return ""
+        tried = [text[0].lower() + text[1:] for text in self.search.tried]
+        obstacles = listed(self.search.dead_ends) or self.reasons(self.nearest)
+        return (f"Tried, to no avail: {listed(tried, 4)}. " if tried else "") + f"What stands in the way: {obstacles}."
 
     @property
     def decoded(self) -> Decoded | None:
@@ -122,6 +168,8 @@ class Explanation:
     @property
     def cause(self) -> str:
         """A heading without the pod's own amounts, so that pods which are stuck alike share it."""
+        if self.root_cause:
+            return self.root_cause.title
         match self.verdict:
             case Verdict.FITS:
                 return "Nothing stands in the way"
@@ -140,6 +188,8 @@ class Explanation:
     def lead(self) -> str:
         """The answer in a sentence."""
         decision, total = self.decision, len(self.decision.nodes)
+        if self.root_cause:
+            return self.root_cause.summary
         if self.current_node is not None:
             return self._lead_when_placed(self.current_node)
         match self.verdict:
@@ -171,7 +221,7 @@ class Explanation:
                 return f"Whether the pod fits cannot be told: {listed(missing)}."
         if self.nearest is None:
             return "There are no nodes."
-        return f"No node takes the pod. Nearest is {self.nearest_name}: {self.reasons(self.nearest)}."
+        return f"No node takes the pod: on {self.nearest_name}, the nearest, there is {self.reasons(self.nearest)}."
 
     def _lead_when_placed(self, node: int) -> str:
         name, ranking = self.current_name, self.ranking

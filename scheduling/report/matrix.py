@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from scheduling.diagnosis.near_miss import near_misses, required_labels
 from scheduling.engine.decision import FILTER_POINTS, Decision
-from scheduling.engine.filtering import Result
+from scheduling.engine.filtering import Result, labels_on
 from scheduling.index.arrays import Ints, Mask
 from scheduling.plugins.base import Plugin
 from scheduling.plugins.evidence import Evidence
@@ -90,12 +92,6 @@ class Row:
         return all(cell.state in (State.PASS, State.OFF, State.NONE) for cell in self.cells)
 
 
-def labels_on(result: Result, node: int) -> list[str]:
-    if result.halt:
-        return [result.halt.label]
-    return list(dict.fromkeys(each.label for each in result.refusals if each.nodes[node])) or ["excluded"]
-
-
 class Matrix:
     def __init__(self, decision: Decision) -> None:
         self.decision = decision
@@ -155,6 +151,22 @@ class Matrix:
         for node, like in zip(order.tolist(), self._likeness[order].tolist() if len(order) else (), strict=True):
             groups.setdefault(like, []).append(node)
         return list(groups.values())
+
+    def targets(self) -> list[int]:
+        """The nodes worth looking for a fix on: the nearest of each row, then more from the first rows."""
+        groups = self.groups()
+        # Nodes of one row can still differ in what a fix needs, such as a label that is nearly the selected one.
+        misses = (
+            miss
+            for each in required_labels(self.decision.pod)
+            for miss in near_misses(each, self.decision.nodes.labels)
+        )
+        likely = [
+            int(self.order[self.decision.nodes.labels.meeting(miss.found)[self.order]][0]) for miss in islice(misses, 3)
+        ]
+        return list(
+            dict.fromkeys([*likely, *(nodes[0] for nodes in groups), *(n for nodes in groups[:3] for n in nodes[1:3])])
+        )
 
     def row(self, nodes: list[int]) -> Row:
         names = self.decision.nodes.names

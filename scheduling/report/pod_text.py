@@ -10,7 +10,7 @@ from rich.text import Text
 
 from scheduling.engine.decision import Verdict
 from scheduling.plugins.evidence import Evidence, Outcome
-from scheduling.report import outcome_text
+from scheduling.report import fix_text, outcome_text
 from scheduling.report.explanation import Explanation
 from scheduling.report.matrix import Row, State, legend
 from scheduling.report.terminal import bar, fields, indented, text
@@ -35,6 +35,8 @@ def pod_text(explanation: Explanation, *, detail: bool) -> Iterator[RenderableTy
     if decision.verdict is not Verdict.FITS and len(decision.nodes):
         yield text(decision.classic, "bold")
     yield from (text(f"Note: {caveat}", "yellow") for caveat in explanation.caveats)
+    yield from fix_text.findings(explanation.remarks)
+    yield from fix_text.fixes(explanation)
     yield from _filtering(explanation, detail)
     yield from outcome_text.scores(explanation, detail=detail)
     if explanation.evictions:

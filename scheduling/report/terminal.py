@@ -31,7 +31,7 @@ def show(out: Console, content: Iterable[RenderableType]) -> None:
     """Without the padding that tables leave at the ends of lines, which would be copied along into tickets."""
     with out.capture() as captured:
         for each in content:
-            out.print(each)
+            out.print(each, soft_wrap=isinstance(each, Text) and each.no_wrap is True)
     out.file.write(re.sub(r" +$", "", captured.get(), flags=re.M))
     out.file.flush()
 

@@ -11,7 +11,8 @@ from collections import Counter
 from pathlib import Path
 
 from scheduling.engine.scheduler import Scheduler
-from scheduling.report.contract import report
+from scheduling.report.contract import pod_entry
+from scheduling.report.explanation import Explanation
 from scheduling.sources.reader import Source, read
 
 CASES = Path(__file__).parent / "cases"
@@ -43,7 +44,7 @@ def scheduler_of(case):
 def differences(case, fields=FIELDS):
     """Each as (pod, field, the scheduler's value, ours)."""
     scheduler = scheduler_of(case)
-    ours = report(scheduler, scheduler.pending, detail=True)["pods"]
+    ours = {pod.key: pod_entry(Explanation(scheduler, pod), detail=True, fixes=False) for pod in scheduler.pending}
     return [
         (pod, field, want, got)
         for pod, expected in case["expected"].items()

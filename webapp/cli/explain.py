@@ -77,25 +77,34 @@ def _as_json(scheduler: Scheduler, pods: list[Pod], detail: bool) -> bool:
 
 
 def _as_text(scheduler: Scheduler, pods: list[Pod], detail: bool, in_full: bool) -> bool:
+    from scheduling.diagnosis.cluster import cluster_findings
     from scheduling.report.cluster_text import Overview
     from scheduling.report.explanation import Explanation
+    from scheduling.report.fix_text import findings
     from scheduling.report.pod_text import pod_text
     from scheduling.report.terminal import console, show, text
     from scheduling.wording import counted
 
-    out, placed = console(), True
+    out, placed, shown = console(), True, set()
     if not pods:
         others = f"{counted(len(scheduler.pending), 'pod')} pending, but none that was asked about."
         out.print(text(others if scheduler.pending else "No pod is waiting for a node. For a running one, add --pod."))
     elif in_full:
         for number, pod in enumerate(pods):
             explanation = Explanation(scheduler, pod)
+            shown.update(explanation.findings + explanation.remarks)
             placed &= explanation.verdict.placed
             show(out, [""] * 2 * bool(number) + list(pod_text(explanation, detail=detail)))
     else:
         overview = Overview(scheduler, pods)
         placed = overview.all_placed
         show(out, overview.lines())
+    elsewhere = [each for each in cluster_findings(scheduler.cluster) if each not in shown]
+    show(
+        out,
+        ["", text("Elsewhere in the cluster", "bold"), *findings(elsewhere, most=None if detail else 10)]
+        * bool(elsewhere),
+    )
     console(errors=True).print(text(scheduler.inventory.provenance.summary, "dim"), soft_wrap=True)
     for warning in scheduler.warnings:
         console(errors=True).print(text(f"Warning: {warning}", "yellow"), soft_wrap=True)

@@ -9,6 +9,7 @@ from ninja.errors import HttpError
 from ninja.files import UploadedFile
 
 from scheduling.report.contract import pod_entry
+from scheduling.report.explanation import Explanation
 from webapp.explorer.scope import Scope
 from webapp.snapshots import intake
 from webapp.snapshots.models import Snapshot
@@ -66,5 +67,5 @@ def delete(request: HttpRequest, snapshot_id: str) -> Status[None]:
 def pod(request: HttpRequest, snapshot_id: str, namespace: str, name: str) -> dict[str, Any]:
     scope = find_ready(snapshot_id)
     found = scope.pod(f"{namespace}/{name}")
-    entry = pod_entry(scope.scheduler, found, scope.scheduler.decide(found), detail=True)
+    entry = pod_entry(Explanation(scope.scheduler, found), detail=True)
     return entry | {"url": request.build_absolute_uri(scope.pod_url(found.key))}

@@ -1,0 +1,1 @@
+"""Findings: causes that the matrix alone does not spell out."""

@@ -1,0 +1,102 @@
+"""Findings about nodes, and about pods and workloads whose trouble comes before or after scheduling."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from scheduling.diagnosis.annotations import unheeded_taints
+from scheduling.diagnosis.finding import Finding, about
+from scheduling.index.cluster import Cluster
+from scheduling.objects.events import Event
+from scheduling.objects.inventory import Inventory
+from scheduling.objects.kinds import KINDS
+from scheduling.objects.node import Node, Taint
+from scheduling.objects.pod import Pod
+from scheduling.objects.workloads import ReplicaSet, ReplicationController, StatefulSet
+from scheduling.wording import counted, duration, listed
+
+UNREACHABLE = Taint("node.kubernetes.io/unreachable", effect="NoExecute")
+TAINT_FOR = {
+    "NotReady": "not-ready", "Unreachable": "unreachable", "MemoryPressure": "memory-pressure",
+    "DiskPressure": "disk-pressure", "PIDPressure": "pid-pressure", "NetworkUnavailable": "network-unavailable",
+}  # fmt: skip
+NOT_STARTING = ("ImagePullBackOff", "ErrImagePull", "InvalidImageName", "CreateContainerConfigError")
+NOT_STARTING_EVENTS = ("FailedCreatePodSandBox", "FailedMount", "FailedAttachVolume")
+KUBELET_REFUSALS = ("OutOf", "UnexpectedAdmissionError", "TopologyAffinityError", "NodeAffinity")
+
+
+def _fate(pod: Pod, taint: Taint | None, now: datetime | None) -> str:
+    if pod.is_terminating:
+        return "already evicted, but Terminating until the node returns or is deleted"
+    if taint is None:
+        return "not evicted, because the node lacks the unreachable NoExecute taint"
+    limits = [each.toleration_seconds for each in pod.spec.tolerations if each.tolerates(taint)]
+    if limits and all(seconds is None for seconds in limits):
+        return "never evicted, because of a toleration without a time limit"
+    grace = timedelta(seconds=min(max(min((s for s in limits if s is not None), default=0), 0), 2**31))
+    if not taint.time_added or not now:
+        return f"to be evicted {duration(grace)} after the taint was set"
+    left = grace - (now - taint.time_added)
+    return (
+        f"to be evicted in {duration(left)}"
+        if left > timedelta()
+        else "overdue for eviction: is the taint manager running?"
+    )
+
+
+def node_findings(cluster: Cluster, number: int) -> Iterator[Finding]:
+    node: Node = cluster.nodes.records[number]
+    keys = {taint.key for taint in node.spec.taints}
+    for trouble in node.troubles:
+        if (key := f"node.kubernetes.io/{TAINT_FOR[trouble]}") not in keys:
+            sent = "" if node.spec.unschedulable else ", so the scheduler may still send pods there"
+            hint = "Cordon the node, and check that kube-controller-manager's node lifecycle controller runs."
+            yield about(
+                node,
+                "condition-without-taint",
+                f"{node.name} has the condition {trouble} but not the taint {key}{sent}.",
+                next=hint,
+            )
+    if "Unreachable" in node.troubles or UNREACHABLE.key in keys:
+        taint = next((t for t in node.spec.taints if (t.key, t.effect) == (UNREACHABLE.key, UNREACHABLE.effect)), None)
+        pods = [pod for row in cluster.rows_on(number) if not (pod := cluster.pods.records[row]).belongs_to_node]
+        if fates := Counter(_fate(pod, taint, cluster.inventory.now) for pod in pods):
+            detail = "; ".join(f"{count} {fate}" for fate, count in fates.most_common(4)).removesuffix("?")
+            summary = f"{node.name} is unreachable, with {counted(len(pods), 'pod')} still bound to it: {detail}."
+            hint = "If the machine is really off, deleting the Node object lets its pods be replaced."
+            yield about(node, "stranded-on-lost-node", summary, next=hint)
+    if taints := unheeded_taints(node):
+        summary = f"{node.name} has {listed(list(map(str, taints)))} in an old annotation that nothing reads."
+        yield about(node, "ignored-annotation", summary)
+
+
+def after_binding(pod: Pod, inventory: Inventory) -> Iterator[Finding]:
+    status, node = pod.status, pod.spec.node_name
+    if status.phase == "Failed" and status.reason.startswith(KUBELET_REFUSALS):
+        summary = f"The pod was bound to {node}, but its kubelet turned it down ({status.reason})."
+        yield about(pod, "outside-scheduler", summary, "Turned down by the kubelet")
+    elif status.phase == "Pending" and node:
+        waits = (each.state.waiting.reason for each in status.init_container_statuses + status.container_statuses)
+        events = (event.reason for event in reversed(inventory.events_of(pod)) if event.reason in NOT_STARTING_EVENTS)
+        if reason := next((each for each in waits if each in NOT_STARTING), None) or next(events, None):
+            summary = f"The pod has a node, {node}, and is held up there by {reason}, not by the scheduler."
+            yield about(pod, "outside-scheduler", summary, "Bound, but not started")
+
+
+def _never_created(inventory: Inventory) -> Iterator[Finding]:
+    failures = {(e.subject.kind, e.subject.key): e for e in inventory.of(Event).values() if e.reason == "FailedCreate"}
+    for (kind, key), event in failures.items():
+        owner = inventory.of(KINDS[kind]).get(key) if kind in KINDS else None
+        counts_pods = isinstance(owner, ReplicaSet | StatefulSet | ReplicationController)
+        if not (counts_pods and owner.status.replicas >= owner.spec.replicas):  # type: ignore[union-attr]
+            summary = f"{kind} {key} cannot create its pods, so there is nothing to schedule: “{event.text}”"
+            yield Finding("outside-scheduler", f"{kind}/{key}", summary)
+
+
+def cluster_findings(cluster: Cluster) -> list[Finding]:
+    found = [each for number in range(len(cluster.nodes)) for each in node_findings(cluster, number)]
+    found += _never_created(cluster.inventory)
+    unsettled = (pod for pod in cluster.pods.records if pod.status.phase in ("Pending", "Failed"))
+    return found + [each for pod in unsettled for each in after_binding(pod, cluster.inventory)]

@@ -1,0 +1,113 @@
+"""Why a pod waits, where the filters are not the reason, and what autoscalers have said of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from scheduling.diagnosis.annotations import unheeded
+from scheduling.diagnosis.finding import Finding, about
+from scheduling.engine.decision import Decision, Verdict
+from scheduling.index.cluster import Tables
+from scheduling.messages.emitters import other_emitter
+from scheduling.objects.events import Event
+from scheduling.objects.inventory import LONG_AGO
+from scheduling.objects.meta import Origin
+from scheduling.objects.node import Node
+from scheduling.objects.pod import DEFAULT_SCHEDULER, Pod
+from scheduling.wording import duration, listed
+
+# The scheduler retries every waiting pod at least this often.
+RETRY = timedelta(minutes=5)
+MANAGED_SCHEDULERS = frozenset({"gke.io/optimize-utilization-scheduler", "fargate-scheduler"})
+AUTOSCALERS = {"cluster-autoscaler": "cluster-autoscaler", "karpenter": "Karpenter"}
+
+
+def _served(tables: Tables) -> set[str]:
+    """The schedulers that have bound or tried some pod."""
+    tried = (pod for pod in tables.pods.records if pod.spec.node_name or _has_verdict(pod))
+    return {pod.spec.scheduler_name for pod in tried} | MANAGED_SCHEDULERS
+
+
+def _has_verdict(pod: Pod) -> bool:
+    condition = pod.condition("PodScheduled")
+    return condition is not None and condition.reason != "SchedulingGated"
+
+
+def is_unserved(decision: Decision) -> bool:
+    pod, tables = decision.pod, decision.cluster.tables
+    name = pod.spec.scheduler_name or DEFAULT_SCHEDULER
+    if name == decision.profile.name or name in tables.derived(_served) or pod.spec.node_name:
+        return False
+    return not any(event.reason == "FailedScheduling" for event in tables.inventory.events_of(pod))
+
+
+def _last_change(tables: Tables) -> datetime:
+    """The last time that something happened which could have made room."""
+    inventory = tables.inventory
+    times = [event.time for event in inventory.of(Event).values() if event.subject.kind == "Node"]
+    times += [pod.metadata.deletion_timestamp for pod in tables.pods.records if pod.metadata.deletion_timestamp]
+    for node in inventory.of(Node).values():
+        times += [node.metadata.creation_timestamp, *(each.last_transition_time for each in node.status.conditions)]
+    return max((time for time in times if time and inventory.now and time <= inventory.now), default=LONG_AGO)
+
+
+def _held_elsewhere(decision: Decision) -> Iterator[Finding]:
+    pod = decision.pod
+    gates = " ".join(gate.name for gate in pod.spec.scheduling_gates)
+    recorded = decision.cluster.inventory.recorded_message(pod) or ""
+    emitter = other_emitter(gates) or (None if "nodes are available" in recorded else other_emitter(recorded))
+    if emitter and emitter.name not in AUTOSCALERS:
+        said = f" It said: “{recorded}”" if recorded and not gates else ""
+        yield about(pod, "outside-scheduler", emitter.meaning + said, "Held by something other than kube-scheduler")
+    elif is_unserved(decision):
+        name = pod.spec.scheduler_name
+        summary = f"Nothing has tried this pod. It asks for the scheduler {name}, which is not known to be running."
+        yield about(
+            pod,
+            "no-scheduler",
+            summary,
+            f"No scheduler named {name}",
+            "Start that scheduler, or correct spec.schedulerName.",
+        )
+    elif decision.verdict is Verdict.FITS and pod.origin is Origin.API:
+        yield from _forgotten(decision)
+
+
+def _forgotten(decision: Decision) -> Iterator[Finding]:
+    pod, inventory = decision.pod, decision.cluster.inventory
+    condition, now, since = pod.condition("PodScheduled"), inventory.now, pod.waiting_since
+    if not now or not since or now - since <= RETRY:
+        return
+    times = [event.time for event in inventory.events_of(pod)] + [condition.last_transition_time if condition else None]
+    if now - max(filter(None, [*times, decision.cluster.tables.derived(_last_change)])) > RETRY:
+        summary = (
+            f"The pod fits {listed(decision.nodes.names_of(decision.feasible), 2)}, yet has waited {duration(now - since)} "
+            "with no attempt or change on record in the last five minutes. It seems stuck in the queue (inferred)."
+        )
+        hint = "Check that the scheduler is running and holds its lease. Recreating the pod queues it afresh."
+        yield about(pod, "fits-but-pending", summary, "Fits, but is not being retried", hint)
+
+
+def _autoscaling(decision: Decision) -> Iterator[Finding]:
+    """The last word of each autoscaler."""
+    last = {}
+    for event in decision.cluster.inventory.events_of(decision.pod):
+        emitter = other_emitter(event.text)
+        if emitter and emitter.name in AUTOSCALERS and "nodes are available" not in event.text:
+            last[AUTOSCALERS[emitter.name]] = event
+    for name, event in last.items():
+        if event.reason == "TriggeredScaleUp" or (event.reason == "Nominated" and " node/" not in event.text):
+            yield about(decision.pod, "node-on-its-way", f"A new node is on its way. {name} said: “{event.text}”")
+        elif event.reason != "Nominated":
+            yield about(decision.pod, "no-scale-up", f"No new node is on its way. {name} said: “{event.text}”")
+
+
+def _old_annotations(decision: Decision) -> Iterator[Finding]:
+    if names := unheeded(decision.pod):
+        summary = f"The pod states its {listed(names)} in old alpha annotations, which nothing reads any more."
+        title = "" if decision.verdict.placed or names == ["affinity"] else "Old annotations that nothing reads"
+        yield about(decision.pod, "ignored-annotation", summary, title)
+
+
+CHECKS = (_held_elsewhere, _old_annotations, _autoscaling)

@@ -1,0 +1,108 @@
+"""How to get a changed spec onto a pod. Most of a pod is immutable, so the change goes to whatever makes it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from scheduling.diagnosis.rollout import workload_of
+from scheduling.fixes.kubectl import comment, compact, kubectl, named, recreate
+from scheduling.fixes.patches import Json, merge_patch, plain
+from scheduling.manifests.admission import TROUBLE_TAINTS
+from scheduling.objects.inventory import Inventory
+from scheduling.objects.pod import Pod, PodSpec
+from scheduling.objects.workloads import Job
+
+JOB_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
+ROLLS_BY_ITSELF = ("Deployment", "DaemonSet")
+NEEDS_A_PUSH = ("StatefulSet", "ReplicaSet", "ReplicationController")
+
+
+class Delivery(NamedTuple):
+    commands: tuple[str, ...]
+    warning: str = ""
+
+
+def _unmerged(value: Any) -> Any:
+    """The API server folds label keys into a pod's selectors, and refuses a spec in which that is already done."""
+    if isinstance(value, list):
+        return [_unmerged(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    keys = {*value.get("matchLabelKeys", ()), *value.get("mismatchLabelKeys", ())}
+    if keys and (expressions := value.get("labelSelector", {}).get("matchExpressions")):
+        kept = [each for each in expressions if each["key"] not in keys]
+        return value | {"labelSelector": value["labelSelector"] | {"matchExpressions": kept}}
+    return {key: _unmerged(each) for key, each in value.items()}
+
+
+def as_template(spec: PodSpec) -> Json:
+    """Without what admission adds to each pod anew."""
+    own = tuple(
+        each for each in spec.tolerations if not (each.key in TROUBLE_TAINTS and each.toleration_seconds == 300)
+    )
+    return dict(_unmerged(plain(replace(spec, tolerations=own, priority=None, preemption_policy=""))))
+
+
+def _template_patch(before: PodSpec, after: PodSpec) -> Json:
+    patch = merge_patch(as_template(before), as_template(after))
+    # The default is left out of a record, but the template's own value has to be overwritten.
+    return patch | ({"schedulerName": after.scheduler_name} if "schedulerName" in patch else {})
+
+
+def _recreated(pod: Pod, after: PodSpec) -> Delivery:
+    cleared = replace(after, priority=None, preemption_policy="") if after.priority != pod.spec.priority else after
+    patch = {"spec": merge_patch(plain(pod.spec), _unmerged(plain(cleared)))}
+    return Delivery(
+        (recreate(named(pod), pod.namespace, patch),), "The pod is deleted and created again from the cluster's copy."
+    )
+
+
+def _for_job(pod: Pod, name: str, patch: Json, inventory: Inventory) -> Delivery:
+    """A Job's template is immutable, and its selector holds the UID of the Job that is about to go."""
+    job = inventory.of(Job).get(f"{pod.namespace}/{name}")
+    generated = {} if job and job.spec.manual_selector else {"metadata": {"labels": dict.fromkeys(JOB_LABELS)}}
+    whole = generated | {"spec": ({"selector": None} if generated else {}) | {"template": generated | {"spec": patch}}}
+    commands = [recreate(f"job/{name}", pod.namespace, whole)]
+    if job and job.controller and job.controller.kind == "CronJob":
+        future = compact({"spec": {"jobTemplate": {"spec": {"template": {"spec": patch}}}}})
+        commands.append(kubectl("patch", f"cronjob/{job.controller.name}", "-p", future, namespace=pod.namespace))
+    return Delivery(tuple(commands), "The Job is deleted and created again, so what it has completed runs again.")
+
+
+def for_manifest(pod: Pod, after: PodSpec) -> Delivery:
+    return Delivery(
+        (comment(f"Merge this into the pod spec in the manifest: {compact(_template_patch(pod.spec, after))}"),)
+    )
+
+
+def delivery(pod: Pod, own: PodSpec, after: PodSpec, inventory: Inventory) -> Delivery:
+    """`after` is the pod's new spec, and `own` that spec with only the changes that belong in its template."""
+    if after == replace(pod.spec, scheduling_gates=()):
+        return Delivery(
+            (kubectl("patch", named(pod), "-p", compact({"spec": {"schedulingGates": None}}), namespace=pod.namespace),)
+        )
+    kind, _, name = workload_of(pod, inventory).partition("/")
+    patch = _template_patch(pod.spec, own)
+    delete = kubectl("delete", named(pod), "--ignore-not-found", namespace=pod.namespace)
+    if not kind:
+        return _recreated(pod, after)
+    if not patch:
+        return Delivery((delete,), "The stuck pod is deleted, so that its controller makes a new one.")
+    if kind == "Job":
+        return _for_job(pod, name, patch, inventory)
+    command = kubectl(
+        "patch",
+        f"{kind.lower()}/{name}",
+        "-p",
+        compact({"spec": {"template": {"spec": patch}}}),
+        namespace=pod.namespace,
+    )
+    if kind in ROLLS_BY_ITSELF:
+        return Delivery((command,), f"All pods of {kind} {name} are rolled. Make the same change in its source.")
+    if kind in NEEDS_A_PUSH:
+        return Delivery((command, delete), f"A {kind} does not replace a stuck pod, so that is deleted too.")
+    return Delivery(
+        _recreated(pod, after).commands, f"Its owner, {kind} {name}, may undo this. Make the change there too."
+    )

@@ -1,0 +1,94 @@
+"""The difference between two versions of a record: as a JSON patch, a merge patch and a YAML diff."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from scheduling.objects.meta import Object, Record
+
+Json = dict[str, Any]
+
+# Lists whose items hold more than the records keep. They are patched item by item, by these keys.
+MERGE_KEYS = {"containers": "name", "initContainers": "name", "ports": "containerPort", "volumes": "name"}
+
+
+def plain(record: Record) -> Any:
+    return msgspec.json.decode(msgspec.json.encode(record))
+
+
+def document(record: Object) -> Json:
+    return {key: value for key, value in plain(record).items() if not key.startswith("unpend.")}
+
+
+def json_patch(before: Any, after: Any, path: str = "") -> Iterator[Json]:
+    """Records keep the positions in lists, and keep a parent that the user's object had, so the paths hold for that."""
+    if before == after:
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            inner = f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
+            if key not in after:
+                yield {"op": "remove", "path": inner}
+            elif key not in before:
+                yield {"op": "add", "path": inner, "value": after[key]}
+            else:
+                yield from json_patch(before[key], after[key], inner)
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for position, pair in enumerate(zip(before, after, strict=True)):
+            yield from json_patch(*pair, f"{path}/{position}")
+    elif isinstance(before, list) and isinstance(after, list) and after[: len(before)] == before:
+        yield from ({"op": "add", "path": f"{path}/-", "value": item} for item in after[len(before) :])
+    else:
+        yield {"op": "replace", "path": path, "value": after}
+
+
+def merge_patch(before: Json, after: Json) -> Json:
+    """Strategic, so that it also fits a template whose lists are not the pod's, item for item."""
+    patch: Json = {}
+    for key in before | after:
+        old, new = before.get(key), after.get(key)
+        if old == new:
+            continue
+        if isinstance(old, dict) and isinstance(new, dict):
+            patch[key] = merge_patch(old, new)
+        elif key in MERGE_KEYS and old and new:
+            by = MERGE_KEYS[key]
+            patch[key] = [{by: b.get(by)} | merge_patch(a, b) for a, b in zip(old, new, strict=True) if a != b]
+        elif key == "topologySpreadConstraints" and new:
+            patch[key] = [*new, {"$patch": "replace"}]
+        else:
+            patch[key] = new
+    return patch
+
+
+def _outline(value: Any, other: Any) -> Any:
+    """The value without the fields that are the same in the other, except those that say which item this is."""
+    if isinstance(value, dict) and isinstance(other, dict):
+        kept = (key for key in value if value[key] != other.get(key) or key in ("name", "key", "topologyKey"))
+        return {key: _outline(value[key], other.get(key)) for key in kept}
+    if isinstance(value, list) and isinstance(other, list):
+        if len(value) == len(other):
+            return [_outline(a, b) for a, b in zip(value, other, strict=True) if a != b]
+        return [item for item in value if item not in other]
+    return value
+
+
+def yaml_diff(before: Json, after: Json) -> list[str]:
+    """Lines that start with a space, a minus or a plus."""
+    import yaml
+
+    def lines(value: Json, other: Json) -> list[str]:
+        shown = {
+            key: each
+            for key, each in _outline(value, other).items()
+            if each != {"name": value.get("metadata", {}).get("name")}
+        }
+        text = yaml.dump(shown, Dumper=yaml.CSafeDumper, sort_keys=False, width=200) if shown else ""
+        return [line.removesuffix(" []").removesuffix(" {}") for line in text.splitlines()]
+
+    old, new = lines(before, after), lines(after, before)
+    return [line for line in difflib.unified_diff(old, new, n=99, lineterm="")][3:]  # noqa: C416

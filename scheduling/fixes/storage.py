@@ -1,0 +1,110 @@
+"""Remedies for claims. None touches a claim that is bound, since that one may hold data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from scheduling.diagnosis.near_miss import near
+from scheduling.engine.decision import Decision
+from scheduling.fixes.kubectl import create, from_copy, named, recreate
+from scheduling.fixes.patches import document
+from scheduling.fixes.remedy import Cost, Edit, Remedy, respecified
+from scheduling.objects.meta import ObjectMeta
+from scheduling.objects.storage import PersistentVolumeClaim, StorageClass
+from scheduling.objects.volumes import ClaimSource, ClaimSpec, VolumeSize
+from scheduling.plugins.claims import Mount
+from scheduling.plugins.volume_binding import VolumeBinding
+
+MOST_CLASSES = 2
+GUESSED_SIZE = "1Gi"
+
+
+def _classes(decision: Decision, number: int) -> list[StorageClass]:
+    """Those that would make a volume for this node. With one that binds at once, the outcome cannot be re-run."""
+    classes = decision.cluster.inventory.of(StorageClass).values()
+    usable = [c for c in classes if c.waits_for_pod and c.provisions and decision.nodes.matching(c.topology)[number]]
+    return sorted(usable, key=lambda each: (each.metadata.annotations.default_class != "true", each.name))
+
+
+def _for_missing_claim(decision: Decision, mount: Mount, classes: list[StorageClass]) -> Iterator[Remedy]:
+    pod = decision.pod
+    claims = decision.cluster.inventory.of(PersistentVolumeClaim).values()
+    for name in near(mount.name, (each.name for each in claims if each.namespace == pod.namespace))[:1]:
+        volumes = tuple(
+            replace(v, persistent_volume_claim=ClaimSource(name)) if v is mount.source else v for v in pod.spec.volumes
+        )
+        risk = "The pod gets that claim's data. Make sure that it is the one meant."
+        yield Remedy(
+            "claim-typo",
+            f"Mount the claim {name} instead of {mount.name}",
+            risk,
+            Cost.EVIDENTLY_MEANT,
+            respecified(pod, volumes=volumes),
+        )
+    for each in classes[:MOST_CLASSES]:
+        spec = ClaimSpec(("ReadWriteOnce",), VolumeSize({"storage": GUESSED_SIZE}), storage_class_name=each.name)
+        claim = PersistentVolumeClaim("v1", ObjectMeta(mount.name, pod.namespace), spec=spec)
+        summary, risk = (
+            f"Create the claim {mount.name} in class {each.name}",
+            f"The volume starts empty, and {GUESSED_SIZE} is a guess.",
+        )
+        yield Remedy(
+            "create-claim", summary, risk, Cost.KEEPS_THE_RULE, None, (Edit(None, claim),), (create(document(claim)),)
+        )
+
+
+def _for_unbound(claim: PersistentVolumeClaim, mount: Mount, classes: list[StorageClass]) -> Iterator[Remedy]:
+    for each in [each for each in classes if each.name != claim.class_name][:MOST_CLASSES]:
+        if claim.class_name and mount.storage_class is None:
+            copy = replace(each, api_version="storage.k8s.io/v1", metadata=ObjectMeta(claim.class_name))
+            patch = {"metadata": {"name": claim.class_name, "annotations": None}}
+            summary, risk = (
+                f"Create the class {claim.class_name} as a copy of {each.name}",
+                "The name may promise storage of another kind.",
+            )
+            yield Remedy(
+                "create-class",
+                summary,
+                risk,
+                Cost.KEEPS_THE_RULE + 5,
+                None,
+                (Edit(None, copy),),
+                (from_copy(named(each), "", patch, "create"),),
+            )
+        meta = replace(
+            claim.metadata, annotations=replace(claim.metadata.annotations, selected_node=None, storage_class=None)
+        )
+        after = replace(claim, metadata=meta, spec=replace(claim.spec, storage_class_name=each.name))
+        command = recreate(
+            named(claim), claim.namespace, {"metadata": {"annotations": None}, "spec": {"storageClassName": each.name}}
+        )
+        typo = each.name in near(claim.class_name, [each.name]) and mount.storage_class is None
+        summary, risk = (
+            f"Recreate the claim {claim.name} in class {each.name}",
+            "It is unbound and holds no data, but the storage will be of another kind.",
+        )
+        yield Remedy(
+            "claim-class",
+            summary,
+            risk,
+            Cost.EVIDENTLY_MEANT if typo else Cost.WEAKENS_THE_RULE + 5,
+            None,
+            (Edit(claim, after),),
+            (command,),
+        )
+
+
+def for_volumes(decision: Decision, number: int) -> Iterator[Remedy]:
+    plugin, classes = decision.plugins["VolumeBinding"], _classes(decision, number)
+    assert isinstance(plugin, VolumeBinding)
+    reach = plugin.reach_by_claim()
+    for mount in plugin.named_mounts:
+        if mount.claim is None:
+            yield from _for_missing_claim(decision, mount, classes)
+            return
+        waits = mount.storage_class is not None and mount.storage_class.waits_for_pod
+        if not mount.claim.spec.volume_name and not (waits and mount.name in reach and reach[mount.name][number]):
+            yield from _for_unbound(mount.claim, mount, classes)
+            return
