@@ -82,8 +82,9 @@ def _forgotten(decision: Decision) -> Iterator[Finding]:
     times = [event.time for event in inventory.events_of(pod)] + [condition.last_transition_time if condition else None]
     if now - max(filter(None, [*times, decision.cluster.tables.derived(_last_change)])) > RETRY:
         summary = (
-            f"The pod fits {listed(decision.nodes.names_of(decision.feasible), 2)}, yet has waited {duration(now - since)} "
-            "with no attempt or change on record in the last five minutes. It seems stuck in the queue (inferred)."
+            f"The pod fits {listed(decision.nodes.names_of(decision.feasible), 2)}, yet has waited "
+            f"{duration(now - since)} with no attempt or change on record in the last five minutes. "
+            "It seems stuck in the queue (inferred)."
         )
         hint = "Check that the scheduler is running and holds its lease. Recreating the pod queues it afresh."
         yield about(pod, "fits-but-pending", summary, "Fits, but is not being retried", hint)

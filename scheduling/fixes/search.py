@@ -69,6 +69,8 @@ def _proposals(decision: Decision, node: int, earlier: Sequence[Remedy]) -> Iter
     for result in _failing(decision, node)[:1]:
         if propose := PROPOSERS.get(result.plugin.name):
             yield from propose(decision, node)
+        if result.plugin.name in storage.VOLUME_RULES:
+            yield from storage.start_afresh(decision, node)
         if result.plugin.depends_on_pods and not any(each.target for each in earlier):
             yield from (remedy for propose in room.REMEDIES for remedy in propose(decision, node))
 

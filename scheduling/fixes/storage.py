@@ -1,8 +1,9 @@
-"""Remedies for claims. None touches a claim that is bound, since that one may hold data."""
+"""Remedies for claims. None changes or deletes a claim that is bound, since that one may hold data."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -15,10 +16,12 @@ from scheduling.objects.meta import ObjectMeta
 from scheduling.objects.storage import PersistentVolumeClaim, StorageClass
 from scheduling.objects.volumes import ClaimSource, ClaimSpec, VolumeSize
 from scheduling.plugins.claims import Mount
+from scheduling.plugins.evidence import Outcome
 from scheduling.plugins.volume_binding import VolumeBinding
 
 MOST_CLASSES = 2
 GUESSED_SIZE = "1Gi"
+VOLUME_RULES = ("VolumeBinding", "VolumeZone", "VolumeRestrictions", "NodeVolumeLimits")
 
 
 def _classes(decision: Decision, number: int) -> list[StorageClass]:
@@ -93,6 +96,49 @@ def _for_unbound(claim: PersistentVolumeClaim, mount: Mount, classes: list[Stora
             None,
             (Edit(claim, after),),
             (command,),
+        )
+
+
+def _in_the_way(decision: Decision, number: int, mount: Mount) -> bool:
+    """Whether the volume rules object less on this node if the pod does without the claim."""
+    pod, kept = decision.pod, tuple(each for each in decision.pod.spec.volumes if each is not mount.source)
+
+    def objections(case: Decision) -> int:
+        failed = (each for each in case.counting if each.rejected[number] and each.plugin.name in VOLUME_RULES)
+        return sum(e.outcome is Outcome.FAIL for each in failed for e in case.evidence(each.plugin.name, number))
+
+    return objections(
+        Decision(decision.cluster, replace(pod, spec=respecified(pod, volumes=kept)), decision.profile)
+    ) < objections(decision)
+
+
+def start_afresh(decision: Decision, number: int) -> Iterator[Remedy]:
+    """The last resort. A StatefulSet would put its own claim back, so its pods are left out."""
+    pod, plugin = decision.pod, decision.plugins["VolumeBinding"]
+    assert isinstance(plugin, VolumeBinding)
+    if pod.controller and pod.controller.kind == "StatefulSet":
+        return
+    held = (each for each in plugin.named_mounts if each.claim and each.source.persistent_volume_claim)
+    mount = next((each for each in held if _in_the_way(decision, number, each)), None)
+    if mount is None or mount.claim is None:
+        return
+    old, taken = mount.claim, decision.cluster.inventory.of(PersistentVolumeClaim)
+    name = next(each for n in count(1) if f"{pod.namespace}/{(each := f'{old.name[:240]}-new-{n}')}" not in taken)
+    volumes = tuple(
+        replace(v, persistent_volume_claim=ClaimSource(name)) if v is mount.source else v for v in pod.spec.volumes
+    )
+    for each in sorted(_classes(decision, number), key=lambda each: each.name != old.class_name)[:MOST_CLASSES]:
+        spec = ClaimSpec(old.spec.access_modes, old.spec.resources, storage_class_name=each.name)
+        spec = replace(spec, volume_mode=old.spec.volume_mode)
+        claim = PersistentVolumeClaim("v1", ObjectMeta(name, pod.namespace), spec=spec)
+        yield Remedy(
+            "new-claim",
+            f"Mount a new, empty claim in class {each.name} instead of {old.name}",
+            f"The pod starts without its data, which stays in {old.name}. Only for data that can be rebuilt or restored.",
+            Cost.AGAINST_INTENT + Cost.DISRUPTS_OTHERS + 20,
+            respecified(pod, volumes=volumes),
+            (Edit(None, claim),),
+            (create(document(claim)),),
         )
 
 

@@ -16,7 +16,7 @@ from scheduling.objects.meta import Object, Origin
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.storage import PersistentVolumeClaim
-from scheduling.objects.workloads import DaemonSet, Deployment, Workload
+from scheduling.objects.workloads import UNSTATED, DaemonSet, Deployment, TemplatedSpec, Workload
 from scheduling.sources import limits
 from scheduling.versions import Rules
 
@@ -42,6 +42,14 @@ def _running(inventory: Inventory) -> dict[tuple[str, str], list[Pod]]:
     return found
 
 
+def _with_replicas(manifest: Pod | Workload, old: list[Pod], inventory: Inventory) -> Pod | Workload:
+    if not isinstance(manifest.spec, TemplatedSpec) or manifest.spec.replicas != UNSTATED:
+        return manifest
+    live = inventory.of(type(manifest)).get(manifest.key)
+    stated = live.spec.replicas if live and isinstance(live.spec, TemplatedSpec) else UNSTATED
+    return replace(manifest, spec=replace(manifest.spec, replicas=len(old) or 1 if stated == UNSTATED else stated))
+
+
 def _check_size(manifests: list[Pod | Workload], nodes: int) -> None:
     sizes = (
         1 if isinstance(m, Pod) else nodes if isinstance(m, DaemonSet) else controllers.wanted(m) for m in manifests
@@ -58,9 +66,10 @@ def expand(inventory: Inventory, rules: Rules) -> tuple[Inventory, list[Rollout]
     rollouts = []
     if inventory.manifests:
         nodes, running = NodeTable(inventory.of(Node).values()), _running(inventory)
-        _check_size(inventory.manifests, len(nodes))
-        for manifest in inventory.manifests:
-            old = running.get((manifest.namespace, f"{manifest.kind}/{manifest.name}"), [])
+        olds = [running.get((each.namespace, f"{each.kind}/{each.name}"), []) for each in inventory.manifests]
+        manifests = [_with_replicas(each, old, inventory) for each, old in zip(inventory.manifests, olds, strict=True)]
+        _check_size(manifests, len(nodes))
+        for manifest, old in zip(manifests, olds, strict=True):
             steps = list(rollout(manifest, old, nodes))
             for step in steps:
                 if step.create:

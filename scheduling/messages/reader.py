@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from scheduling.messages.catalog import OTHER, Entry, look_up
 from scheduling.messages.emitters import SCHEDULER, UNRECOGNISED, Emitter, other_emitter
+from scheduling.messages.pasting import logical_lines
 
 # A message of the oldest kind has a line for each node.
 MOST_CHARACTERS = 200_000
@@ -34,7 +35,6 @@ class Reading(NamedTuple):
     message: str = ""
 
 
-_QUOTES = str.maketrans("‘’“”", "''\"\"")  # noqa: RUF001
 _HEAD = re.compile(r"(preemption: ?)?\b\d{1,9} ?/ ?(\d{1,9}) nodes? (?:are|is) (?:un)?available ?:?", re.I)
 _TAIL = re.compile(
     r"no new claims to deallocate|still not schedulable|deallocation of ResourceClaim|preemption:|\. not found\b"
@@ -47,19 +47,13 @@ _COUNTED = re.compile(r"(?:^|,) ?(?:and )?(\d{1,9}) (?=[^\d\s,])")
 _PREDICATES = re.compile(r"match all of the (?:following )?predicates ?:+|fit failure summary on nodes ?:", re.I)
 _PER_NODE = re.compile(r"fit failure on node \([^()]*\) ?:", re.I)
 _FOR_REASON = re.compile(r"failed for reason (.{1,200}?) and possibly others", re.I)
+_OF_PREEMPTION = re.compile(r"no preemption victims|preemption is not helpful", re.I)
 _NO_REASON = re.compile(r"no nodes available to schedule|failed to fit in any node|no minions available", re.I)
 _OWN_WORDS = re.compile(
     r"skip schedule deleting pod|binding rejected|SchedulerPredicates failed|AssumePod|running \S+ (\S+ )?plugin"
     r"|nodeinfo not found|rejected while waiting on permit|failed to bind|error getting node",
     re.I,
 )
-
-
-def _tidy(text: str) -> str:
-    """Undoes YAML's folding and doubled quotes, a log's escapes, and a chat's typography."""
-    text = re.sub(r"\\\n\s*\\?|\\+[nrt]", " ", text[:MOST_CHARACTERS].translate(_QUOTES))
-    text = re.sub(r"""\\+(?=["'])""", "", text).replace("''", "'").replace("\\u0027", "'")
-    return " ".join(text.split())
 
 
 def _reason(text: str, count: int | None = None) -> Reason:
@@ -92,14 +86,6 @@ def _per_node(lines: list[str]) -> list[Reason]:
     return [_reason(text, count) for text, count in Counter(each.strip(" .") for each in reasons).items()]
 
 
-def _line_with(pattern: str, pasted: str) -> str:
-    """From the match to the end of its line, and on over any indented lines that continue it."""
-    for line in re.split(r"\n(?![ \t])", pasted[:MOST_CHARACTERS])[::-1]:
-        if match := re.search(pattern, text := _tidy(line), re.I):
-            return text[text.rfind(" ", 0, max(match.start() - 40, 0)) + 1 :][: 2 * MOST_REASON_CHARACTERS]
-    return ""
-
-
 def _with_head(text: str, head: re.Match[str], emitter: Emitter) -> Reading:
     own = text[head.end() :]
     reasons = _listed(own)
@@ -113,12 +99,22 @@ def _with_head(text: str, head: re.Match[str], emitter: Emitter) -> Reading:
 
 def read_message(pasted: str) -> Reading:
     """Of several messages, the last is read: a table of events ends with the newest."""
-    text = _tidy(pasted)
+    readings = [_read_line(line) for line in logical_lines(pasted[:MOST_CHARACTERS])][::-1]
+    known = [each for each in readings if each.emitter is not UNRECOGNISED]
+    # The part about preemption has the same head, and may have been torn from its first word.
+    own = [each for each in known if not any(_OF_PREEMPTION.search(reason.text) for reason in each.reasons)] or known
+    return max(own, key=lambda each: (each.nodes is not None, bool(each.reasons)), default=Reading(UNRECOGNISED))
+
+
+def _read_line(text: str) -> Reading:
     emitter = other_emitter(text)
     if heads := [head for head in _HEAD.finditer(text) if not head[1]]:
-        return _with_head(text, heads[-1], emitter if emitter and emitter.name == "volcano" else SCHEDULER)
+        own = [head for head in heads if not _OF_PREEMPTION.search(_before_tail(_HEAD.split(text[head.end() :], 1)[0]))]
+        return _with_head(text, (own or heads)[-1], emitter if emitter and emitter.name == "volcano" else SCHEDULER)
     if emitter:
-        message = _line_with(emitter.pattern, pasted) or text[: 2 * MOST_REASON_CHARACTERS]
+        match = re.search(emitter.pattern, text, re.I)
+        start = text.rfind(" ", 0, max(match.start() - 40, 0)) + 1 if match else 0
+        message = text[start : start + 2 * MOST_REASON_CHARACTERS]
         groups = re.search(r"scale-up(?: \([^()]*\))?: (?=\d)(.*)", message)
         return Reading(emitter, None, tuple(_listed(groups[1])) if groups else (), message=message)
     if len(parts := _PREDICATES.split(text)) > 1:

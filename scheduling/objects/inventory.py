@@ -18,13 +18,17 @@ from scheduling.objects.workloads import Workload
 
 T = TypeVar("T", bound=Object)
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
+# Kinds that are all spec. Of a claim, say, the cluster knows more than the manifest that made it.
+REPLACED_BY_MANIFEST = ("LimitRange", "PriorityClass", "RuntimeClass", "Service")
 
 
-def _age_order(record: Object) -> tuple[bool, bool, datetime, int, str]:
+def _age_order(record: Object) -> tuple[bool, bool, bool, datetime, int, str]:
     """A fuller record beats a sparser one. Then a recreated object is newer, and so is a higher resource version."""
     meta, origin = record.metadata, record.origin
     created = meta.creation_timestamp or LONG_AGO
-    return origin is Origin.API, origin is not Origin.LISTED, created, len(meta.resource_version), meta.resource_version
+    replaces = origin is Origin.MANIFEST and record.kind in REPLACED_BY_MANIFEST
+    fullness = origin is Origin.API, origin is not Origin.LISTED
+    return replaces, *fullness, created, len(meta.resource_version), meta.resource_version
 
 
 class Inventory:

@@ -42,6 +42,7 @@ class Annotations(Record, frozen=True):
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
     default_class: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
     migrated_plugins: str = field(default="", name="storage.alpha.kubernetes.io/migrated-plugins")
+    helm_hook: str = field(default="", name="helm.sh/hook")
     revision: str = field(default="", name="deployment.kubernetes.io/revision")
     tolerations: str = field(default="", name="scheduler.alpha.kubernetes.io/tolerations")
     taints: str = field(default="", name="scheduler.alpha.kubernetes.io/taints")
@@ -90,6 +91,11 @@ class Object(Record, frozen=True, tag_field="kind", tag=True):
     @property
     def is_unsaved(self) -> bool:
         return self.metadata.is_unsaved and self.origin in (Origin.API, Origin.MANIFEST)
+
+    @property
+    def is_helm_test(self) -> bool:
+        """`helm template` prints these, but no install creates them."""
+        return self.metadata.annotations.helm_hook.startswith("test") and self.is_unsaved
 
     @property
     def kind(self) -> str:

@@ -19,6 +19,8 @@ class Provenance(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     # Why the input is thought to hold the pods of only some namespaces, if it is.
     partial: str = ""
+    # Malformed pods and workloads that were yet to be applied. Nothing is known of whether they would fit.
+    manifests_skipped: int = 0
 
     @property
     def summary(self) -> str:

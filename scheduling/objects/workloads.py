@@ -11,6 +11,8 @@ from scheduling.objects.pod import PodSpec
 from scheduling.objects.selectors import LabelSelector
 from scheduling.objects.volumes import ClaimTemplate
 
+# A chart that is scaled by an autoscaler leaves its replicas out, and applying it then keeps the count.
+UNSTATED = -1
 APPS = ("apps", "extensions")
 
 
@@ -32,7 +34,7 @@ class Strategy(Record, frozen=True):
 
 class TemplatedSpec(Record, frozen=True):
     template: PodTemplate = field(default_factory=PodTemplate)
-    replicas: Int32 = 1
+    replicas: Int32 = UNSTATED
 
 
 class ControllerSpec(TemplatedSpec, frozen=True):

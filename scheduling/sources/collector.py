@@ -79,6 +79,7 @@ class Collector:
         self.records: list[Object] = []
         self.skipped: Counter[str] = Counter()
         self.malformed: list[str] = []
+        self._manifests_skipped = 0
         self._lists: Counter[str] = Counter()
         self._namespace, self._source, self._likely_kind = namespace, "", ""
         # Records that were documents by themselves, not items of a list.
@@ -174,6 +175,7 @@ class Collector:
             try:
                 self.keep(_decode(item, name), api_version)
             except msgspec.ValidationError as error:
+                self._manifests_skipped += issubclass(KINDS[name], Workload | Pod) and b'"status"' not in bytes(item)
                 self.warn(f"skipped {name} {_name_of(item)}: {_in_plain_words(error)}")
         elif name:
             self.skipped[_qualified(name, api_version)] += 1
@@ -190,6 +192,8 @@ class Collector:
             self.skipped[_qualified(record.kind, api_version)] += 1
         elif not record.metadata.name and kind in RESOURCES:
             self.warn(f"skipped a {record.kind} that has no metadata.name.")
+        elif record.is_helm_test:
+            self.skipped["Helm test"] += 1
         elif isinstance(record, Event) and record.reason not in KEPT_REASONS:
             self.skipped["Event"] += 1
         else:
@@ -203,7 +207,9 @@ class Collector:
             warnings.append("The answers are given without what was skipped, and could differ with it.")
         inventory = Inventory(self.records)
         partial = why_partial(inventory, self._lists, is_must_gather)
-        inventory.provenance = Provenance(inventory.counts, dict(self.skipped), files_skipped, tuple(warnings), partial)
+        inventory.provenance = Provenance(
+            inventory.counts, dict(self.skipped), files_skipped, tuple(warnings), partial, self._manifests_skipped
+        )
         return inventory
 
 

@@ -14,9 +14,6 @@ from scheduling.sources.outline import Line, outlines, time_of
 
 Json = dict[str, Any]
 
-LOOKS_DESCRIBED = re.compile(
-    r"^\s*Name:\s+\S+\s*\n\s*(Roles?|Namespace|Labels|Priority\w*|Node|StorageClass|IsDefaultClass):", re.M
-)
 _TIME = r"\w{3}, \d\d \w{3} \d{4} [\d:]{8} [+-]\d{4}"
 _PORT = re.compile(r"(\d+)/(\w+)")
 _SPREAD = re.compile(r"(\S+):(\w+) when max skew (\d+) is exceeded(?: for selector (.*))?")

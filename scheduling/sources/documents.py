@@ -17,9 +17,16 @@ SNIFFED = 1 << 16
 # A brace followed by a bare word is YAML's flow style.
 _JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*["}]|\s*\[\s*\]')
 _HAS_KIND = re.compile(rb"^[ -]*(apiVersion|kind|items|nodes|pods|serverVersion):", re.M)
-# What comes along when output is copied from a terminal or a chat: a prompt's line, and code fences.
-_PREAMBLE = re.compile(rb"\A(?:\s*(?:```\w*|[^\n{]{0,80}\b(?:kubectl|oc|k) [^\n]*)\r?\n(?<!:\n)){1,3}")
-_FENCE = re.compile(rb"\n```\s*\Z")
+_JSON_KEY = re.compile(rb'"(apiVersion|items|metadata)"\s*:')
+# What comes along when output is copied from a terminal or a chat: prompts, code fences, kubectl's own warnings.
+_PREAMBLE = re.compile(
+    rb"\A(?:\s*(?:```\w*|(?:#|Warning: |[IWE]\d{4} )[^\n]*|[^\n{]{0,80}\b(?:kubectl|oc|k) [^\n]*)\r?\n(?<!:\n)){1,9}"
+)
+_TRAILER = re.compile(rb"\n(?:```|(?![ #-])(?!\S+: )[^\n{}]{0,100}[$#%>])\s*\Z")
+_YAML_START = re.compile(rb"\n(?:---\s|apiVersion:)")
+_DESCRIBED = re.compile(
+    rb"^[ \t]*Name:\s+\S+\s*\n\s*(Roles?|Namespace|Labels|Priority\w*|Node|StorageClass|IsDefaultClass):", re.M
+)
 _SEVERAL = msgspec.json.Decoder(msgspec.Raw)
 
 
@@ -33,43 +40,52 @@ def collect(data: bytearray, collector: Collector, progress: Progress, *, in_bun
     _unwrap(data)
     seen, head = collector.seen, bytes(data[:SNIFFED])
     is_json = bool(_JSON_START.match(data))
+    is_described = not is_json and _is_described(head)
+    # Manifests may be pasted below a snapshot of another syntax.
+    if (is_json or is_described) and (below := _YAML_START.search(data, max(0, len(data) - 16 * limits.MEGABYTE))):
+        _collect_yaml(data[below.start() :], collector, lambda _: None, in_bundle)
+        del data[below.start() :]
     if is_json and re.search(rb'"Items"\s*:', head) and b'"metadata"' not in head:
         raise InputError(
             "it has Go field names (Items, Spec), as kubectl 1.13 wrote them. Dump it with a newer kubectl."
         )
-    if not is_json and _collect_described(data, head, collector):
+    if is_described:
+        _collect_described(data, collector)
         return
     try:
         (_collect_json if is_json else _collect_yaml)(data, collector, progress, in_bundle)
     except InputError as error:
-        structured = _HAS_KIND.search(head) or (is_json and re.search(rb'"(apiVersion|items|metadata)"', head))
+        structured = _HAS_KIND.search(head) or _JSON_KEY.search(head)
         if isinstance(error, limits.Exceeded) or structured or in_bundle or not _collect_pasted(data, collector):
             raise
-    if collector.seen == seen and (in_bundle or not _collect_pasted(data, collector)):
+    if collector.seen == seen and (in_bundle or _JSON_KEY.search(head) or not _collect_pasted(data, collector)):
         if re.match(rb"\s*(NAMESPACE +)?NAME +[A-Z]", head):
             raise Unrelated("it is kubectl's table, which leaves out what scheduling needs. Add -o json or -o yaml.")
         raise Unrelated("it holds no Kubernetes objects. Use the output of kubectl get with -o json or -o yaml.")
 
 
 def _unwrap(data: bytearray) -> None:
-    if fence := _FENCE.search(data, max(0, len(data) - 64)):
-        del data[fence.start() :]
-    if (preamble := _PREAMBLE.match(data[:1024])) and not _HAS_KIND.search(preamble[0]):
+    while trailer := _TRAILER.search(data, max(0, len(data) - 256)):
+        del data[trailer.start() :]
+    if (preamble := _PREAMBLE.match(data[:4096])) and not _HAS_KIND.search(preamble[0]):
         # Blanked rather than cut, so that errors keep their line numbers.
         data[: preamble.end()] = b"\n" * preamble[0].count(b"\n")
 
 
-def _collect_described(data: bytearray, head: bytes, collector: Collector) -> bool:
+def _is_described(head: bytes) -> bool:
+    """A ConfigMap in a manifest can hold text that looks the same, but a `kind` then comes first."""
+    match = _DESCRIBED.search(head)
+    return match is not None and not _HAS_KIND.search(head, 0, match.start())
+
+
+def _collect_described(data: bytearray, collector: Collector) -> None:
     from scheduling.sources import describe
 
-    if not describe.LOOKS_DESCRIBED.search(head.decode(errors="replace")) or _HAS_KIND.search(head, 0, 200):
-        return False
     for each in describe.described(data.decode(errors="replace")):
         if isinstance(each, str):
             collector.warn(each)
         else:
             collector.add_document(msgspec.json.encode(each))
-    return True
 
 
 def _collect_pasted(data: bytearray, collector: Collector) -> bool:
@@ -90,6 +106,9 @@ def _collect_yaml(data: bytearray, collector: Collector, progress: Progress, in_
 
 
 def _collect_json(data: bytearray, collector: Collector, progress: Progress, in_bundle: bool) -> None:
+    # Millions of tiny values cost far more memory than their text. Real objects have a comma every 25 bytes or so.
+    if len(data) > limits.VALUES.value and (commas := data.count(b",")) > len(data) // 8:
+        limits.VALUES.check(commas)
     start = collector.seen
     try:
         collector.add_document(data, progress)

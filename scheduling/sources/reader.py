@@ -62,15 +62,16 @@ class _Reader:
     def __init__(self, collector: Collector) -> None:
         self.collector, self.unpacker = collector, Unpacker()
         self.is_must_gather = False
-        self._kept = 0
+        self._kept = self._size = 0
 
     def _members(self, source: Source) -> Iterator[tuple[Member, float]]:
         """Each with the share of the source that lies before its end."""
         if source.folder:
+            self._size = 0
             yield from ((member, 0) for member in self.unpacker.folder(source.folder))
             return
         with source.open() as file:
-            size = (file.seek(0, 2), file.seek(0))[0] if file.seekable() else 0
+            size = self._size = (file.seek(0, 2), file.seek(0))[0] if file.seekable() else 0
             for member in self.unpacker.file(file, "", seekable=file.seekable()):
                 yield member, file.tell() / size if size else 0
 
@@ -90,6 +91,10 @@ class _Reader:
                 self._read_member(member, member.path, lambda _: None)
             except limits.Exceeded:
                 raise
+            except DAMAGE:
+                if not member.is_gzipped:
+                    raise
+                self.unpacker.damaged.append(member.path)
             except documents.Unrelated:
                 self.unpacker.skipped += 1
             except InputError as error:
@@ -102,13 +107,15 @@ class _Reader:
                     faults.append(f"{member.path}: {error}")
                 self.unpacker.skipped += 1
             progress(share)
+        faults += [f"{path}: it is damaged or cut off." for path in self.unpacker.damaged]
+        self.unpacker.damaged.clear()
         if self.collector.seen == seen:
             raise InputError(faults[0] if faults else "it holds no Kubernetes objects.")
         self.collector.malformed += [f"Skipped {fault}" for fault in faults]
 
     def _read_member(self, member: Member, name: str, progress: Progress) -> None:
         try:
-            data = text.content(member, self._kept)
+            data = text.content(member, self._kept, self._size)
             self._kept += len(data)
             with self.collector.file(name, layouts.kind_at(member.path or Path(name).name), b"***HIDDEN***" in data):
                 documents.collect(data, self.collector, progress, in_bundle=bool(member.path))

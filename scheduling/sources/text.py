@@ -33,8 +33,10 @@ def _chunks(member: Member) -> Iterator[bytes]:
         yield (text + reader.readline(CHUNK)).encode()
 
 
-def content(member: Member, kept_before: int) -> bytearray:
+def content(member: Member, kept_before: int, packed_size: int) -> bytearray:
+    """`packed_size` is that of the file which the user gave, or 0 if unknown."""
     kept, in_log, seen = bytearray(), False, 0
+    width = {"utf-16": 2, "utf-32": 4}.get(json.detect_encoding(member.head)[:6], 1)
     for chunk in _chunks(member):
         seen, position = seen + len(chunk), 0
         while position < len(chunk):
@@ -49,6 +51,8 @@ def content(member: Member, kept_before: int) -> bytearray:
             kept += memoryview(chunk)[position:start]
             in_log, position = start < len(chunk), start
         limits.INPUT_SIZE.check((kept_before + len(kept)) / limits.MEGABYTE)
+        if packed_size and (unpacked := len(kept) * width) > 64 * limits.MEGABYTE:
+            limits.RATIO.check(unpacked / packed_size)
         limits.UNPACKED_SIZE.check(seen / limits.MEGABYTE)
     if sign_off := _SIGN_OFF.search(kept, max(0, len(kept) - 1024)):
         del kept[sign_off.start() :]

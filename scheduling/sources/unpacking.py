@@ -13,7 +13,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Self
 
 from scheduling.errors import InputError
 from scheduling.sources import limits
@@ -42,6 +42,7 @@ class Member(NamedTuple):
     path: str
     stream: IO[bytes]
     head: bytes
+    is_gzipped: bool = False
 
 
 class _Rejoined(io.RawIOBase):
@@ -64,6 +65,7 @@ class Unpacker:
 
     def __init__(self) -> None:
         self.skipped = self._members = self._bytes = 0
+        self.damaged: list[str] = []
 
     def _admits(self, path: str, size: int) -> bool:
         """By what the archive declares, so that a bomb is refused before it is unpacked."""
@@ -88,10 +90,16 @@ class Unpacker:
         if seekable:
             stream.seek(0)
         else:
-            stream = io.BufferedReader(_Rejoined(head, stream))
+            stream = io.BufferedReader(_Rejoined(head, stream), 1 << 16)
         if head.startswith(b"\x1f\x8b"):
             unzipped: Any = gzip.GzipFile(fileobj=stream, mode="rb")
-            yield from self.file(unzipped, path.removesuffix(".gz"), seekable=False, depth=depth + 1)
+            try:
+                members = self.file(unzipped, path.removesuffix(".gz"), seekable=False, depth=depth + 1)
+                yield from (member._replace(is_gzipped=True) if path else member for member in members)
+            except DAMAGE:
+                if not path:
+                    raise
+                self.damaged.append(path)
         elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             yield from _checked(self._zip(stream if seekable else _in_memory(stream), path, depth + 1))
         elif head[257:262] == b"ustar":
@@ -114,12 +122,21 @@ class Unpacker:
             while info := archive.next():
                 if self._admits(info.name, info.size) and info.isreg() and (member := archive.extractfile(info)):
                     yield from self.file(member, _within(path, info.name), seekable=False, depth=depth)
-        # tar stops at its end marker, or silently where it is cut off. gzip notices the latter only when read on.
+        # tar stops at its end marker. gzip checks its checksum only when it is read to the end.
         stream.read(1 << 20)
 
 
 class _BoundedHeader(tarfile.TarInfo):
-    """tarfile reads a long name or an extended header into memory at whatever size it claims."""
+    """tarfile takes a broken header for the archive's end, and reads a long name at whatever size it claims."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+        try:
+            return super().frombuf(buf, encoding, errors)
+        except tarfile.HeaderError as error:
+            if buf == bytes(tarfile.BLOCKSIZE):
+                raise
+            raise tarfile.ReadError(error) from None
 
     def _proc_member(self, archive: tarfile.TarFile) -> Any:
         if self.type in (b"L", b"K", b"x", b"X", b"g") and self.size > limits.MEGABYTE:

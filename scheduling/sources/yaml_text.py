@@ -21,6 +21,7 @@ from scheduling.sources import limits
 
 BULK = 1 << 18
 _ITEMS = re.compile(rb"^items:\r?\n(?=( *)- )", re.M)
+_LIST_START = re.compile(rb"\s*(?:---\s+)?apiVersion: \S+\s+items:")
 _TOP_LEVEL = re.compile(rb"\n(?=[^\s#-])")
 _BOUNDARY = re.compile(rb"(?<![^\n])(?:---\s|(apiVersion):)")
 _LITERALS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
@@ -107,6 +108,8 @@ def _carefully(text: bytes, first_line: int = 1) -> list[bytes]:
     try:
         return [msgspec.json.encode(value) for value in _values(text) if value is not None]
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in (error.problem or ""):
+            raise limits.Exceeded(limits.NESTING.refusal) from None
         mark = error.problem_mark
         where = f" at line {mark.line + first_line}, column {mark.column + 1}" if mark else ""
         raise NotYaml(f"it is not valid YAML{where}: {(error.problem or '').rstrip('.')}.".replace("?.", "?")) from None
@@ -157,6 +160,10 @@ def documents(text: bytearray, *, bulk: bool = False) -> Iterator[tuple[bytes, f
     """Each document as JSON, with the share of the text that has been read. `bulk` marks one of very many files."""
     done, line = 0, 1
     for first, last in _spans(text):
+        # kubectl writes a list's kind last, and a cut anywhere before it still leaves valid YAML.
+        if _LIST_START.match(text, first, last) and text.rfind(b"\nkind:", first, last) < 0:
+            ended = line + text.count(b"\n", first, last)
+            raise InputError(f"it is cut off at line {ended}: the list of items never comes to its `kind: List`.")
         for chunk in _in_chunks(text, first, last):
             done += len(chunk)
             if (bulk or len(text) > BULK) and (converted := _quickly(chunk)):

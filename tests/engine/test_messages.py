@@ -136,3 +136,23 @@ def test_every_reason_that_a_real_scheduler_gave_is_known():
     reasons = {reason for message in messages for reason in read_message(message).reasons}
     assert len(reasons) > 100
     assert [reason.text for reason in reasons if reason.entry.plugin == "other"] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "> 0/3 nodes are available: 3 Insufficient cpu. preemption:\n"
+        "> 0/3 nodes are available: 3 No preemption victims",
+        "│ 0/3 nodes are available: 3 Insufficient   │\n│ cpu.    │",
+        "0/3 nodes are available: 3 Insufficient cpu. preemp\ntion: 0/3 nodes are available: 3 No preemption victims",
+        "0/3 nodes are available: 3 Insufficient cpu\nwhat does this mean? I have 2 pools, 3 nodes each",
+        "0/3 nodes are available: 3 Insufficient cpu\n      DB_PASSWORD: s3cret",
+    ],
+)
+def test_what_surrounds_a_message_is_not_part_of_it(text):
+    assert read_message(text).message.partition(" preemption:")[0] == "0/3 nodes are available: 3 Insufficient cpu."
+
+
+@pytest.mark.parametrize("text", ["Reason: ImagePullBackOff", "pod has unbound immediate PersistentVolumeClaims"])
+def test_nor_is_it_kept_beside_a_message_without_a_head(text):
+    assert read_message(f"TOKEN=s3cret\n  {text}\n  Environment:\n    DB_PASSWORD: s3cret").message.endswith(text)

@@ -159,3 +159,23 @@ def test_a_manifest_without_a_namespace_takes_the_given_one(tmp_path):
 def test_too_many_replicas_are_refused():
     with pytest.raises(InputError, match="UNPEND_MAX_MANIFEST_PODS"):
         applied([node("a")], workload(replicas=2_000_000_000))
+
+
+def test_a_manifest_without_replicas_keeps_the_running_count():
+    manifest = workload()
+    del manifest["spec"]["replicas"]
+    assert verdicts([node("a")], manifest) == ["fits"]
+    assert verdicts([node("a"), *running("Deployment", "xyz", "aaa")], manifest) == ["fits"] * 3
+
+
+def test_a_limit_range_in_the_manifests_replaces_the_live_one():
+    def limits(memory, **meta):
+        return make(
+            "LimitRange", "l", meta=meta, spec={"limits": [{"type": "Container", "default": {"memory": memory}}]}
+        )
+
+    assert verdicts([node("a"), limits("1Gi", uid="1")], limits("32Gi"), workload()) == ["unschedulable"]
+
+
+def test_helm_tests_are_not_part_of_an_install():
+    assert verdicts([node("a")], make("Pod", "t", meta={"annotations": {"helm.sh/hook": "test"}})) == []

@@ -100,9 +100,8 @@ def velero(items):
         "stringData": {"a": "s3cret"},
     }
     return {
-        f"resources/{kind.lower()}s/{copy}{'namespaces/' + ns if ns else 'cluster'}/{item['metadata']['name']}.json": _json(
-            item
-        )
+        f"resources/{kind.lower()}s/{copy}{'namespaces/' + ns if ns else 'cluster'}/"
+        f"{item['metadata']['name']}.json": _json(item)
         for kind, ns, group in _grouped([*items, secret])
         for item in group
         for copy in ("", "v1-preferredversion/")

@@ -197,3 +197,50 @@ def test_no_member_is_ever_written(tmp_path, monkeypatch):
         == 2
     )
     assert [path.name for path in tmp_path.rglob("*")] == ["inside"]
+
+
+MANIFEST = b"apiVersion: v1\nkind: Pod\nmetadata: {name: new}\n"
+LOOKALIKE = (
+    b"# Licence\n" * 40 + b"apiVersion: v1\nkind: ConfigMap\ndata:\n  a: |\n    Name: x\n    Namespace: y\n---\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "counts"),
+    [
+        (b"Warning: v1 Endpoints is deprecated\n" + as_json(node("a")), {"Node": 1}),
+        (as_json(node("a")) + b"\nme@laptop:~$ ", {"Node": 1}),
+        (MANIFEST + b"$ ", {"Pod": 1}),
+        (as_json(node("a")) + b"\n---\n" + MANIFEST, {"Node": 1, "Pod": 1}),
+        ((DATA / "inputs" / "describe.txt").read_bytes() + MANIFEST, {"Node": 3, "Pod": 3, "Event": 1}),
+        (LOOKALIKE + MANIFEST, {"Pod": 1}),
+        (as_zip({"a.json": as_json(node("a")), "journal.gz": wrapped(1)[:-20]}), {"Node": 1}),
+    ],
+    ids=[
+        "warning",
+        "prompt",
+        "prompt after YAML",
+        "JSON then YAML",
+        "describe then YAML",
+        "lookalike",
+        "damaged member",
+    ],
+)
+def test_what_comes_along_with_a_paste_costs_nothing(content, counts):
+    assert read_bytes(content).counts == counts
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ((DATA / "inputs" / "get.yaml").read_bytes()[:5000].rpartition(b"\n")[0], "cut off at line"),
+        (as_tar({"a.json": as_json(node("a")), "b.json": as_json(pod())})[:1100], "cut off"),
+        (b"stray\n" + incident("router-selector").read_bytes(), "not valid"),
+        (b'{"items": [' + b"{}," * 1_100_000 + b"{}]}", "UNPEND_MAX_TINY_VALUES"),
+        (gzip.compress(bytes(80 << 20)), "UNPEND_MAX_RATIO"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_damage_that_could_pass_for_a_smaller_cluster(content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_bytes(content)

@@ -108,3 +108,9 @@ def test_a_message_gets_the_same_reading_from_both_commands():
     assert (decoded["nodes"], decoded["reasons"][0]["plugin"]) == (2, "NodeResourcesFit")
     status, out, _ = explain("-", "-o", "json", given=message)
     assert (status, json.loads(out)["decoded"]) == (1, decoded)
+
+
+@pytest.mark.parametrize(("options", "status"), [([], 1), (["--manifests-only"], 2)])
+def test_the_gate_does_not_pass_a_manifest_that_it_could_not_read(tmp_path, options, status):
+    (tmp_path / "cluster").write_bytes(as_json(node("a")))
+    assert explain(tmp_path / "cluster", "-", *options, given=json.dumps(workload(cpu="8 cores")).encode())[0] == status

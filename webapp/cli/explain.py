@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
+from scheduling.errors import InputError
 from webapp.cli.decode import print_decoded
 from webapp.cli.options import load, output_option, print_json
 
 if TYPE_CHECKING:
     from scheduling.engine.scheduler import Scheduler
     from scheduling.objects.pod import Pod
+
+NO_MANIFESTS = "The input holds no manifest. An object with a UID, creation time or status is part of the cluster."
 
 
 @click.command()
@@ -48,12 +51,14 @@ def explain(
 
     pods = choose(scheduler, list(pod), None if all_namespaces else namespace, selector)
     if manifests_only:
+        if not scheduler.inventory.manifests:
+            raise InputError(" ".join([NO_MANIFESTS, *scheduler.inventory.provenance.warnings[:3]]))
         pods = [each for each in pods if each.key in scheduler.plan.turns]
     if output == "json":
         placed = _as_json(scheduler, pods, detail)
     else:
         placed = _as_text(scheduler, pods, detail, in_full=detail or bool(pod) or len(pods) == 1)
-    sys.exit(0 if placed else 1)
+    sys.exit(0 if placed and not scheduler.inventory.provenance.manifests_skipped else 1)
 
 
 def _only_a_message(scheduler: Scheduler, message: str, output: str) -> NoReturn:
