@@ -9,6 +9,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import mark_safe
 
 from scheduling import wording
+from scheduling.diagnosis.finding import Finding
 from scheduling.engine.decision import Verdict
 from scheduling.objects.quantity import display
 from scheduling.plugins.evidence import Meter
@@ -58,6 +59,11 @@ def node_link(scope: Scope, name: str) -> str:
 @register.simple_tag
 def pod_url(scope: Scope, *parts: str) -> str:
     return scope.pod_url("/".join(parts))
+
+
+@register.simple_tag
+def finding_url(scope: Scope, finding: Finding) -> str:
+    return {"Node": scope.node_url(finding.key), "Pod": scope.pod_url(finding.key)}.get(finding.kind, "")
 
 
 @register.simple_tag(takes_context=True)

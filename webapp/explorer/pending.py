@@ -77,6 +77,9 @@ class PendingList:
         )
         return paginator.get_page(self._page if self.cause else None)
 
+    def stuck_alike(self, verdict: str) -> QuerySet[Pod]:
+        return self._matching(True).filter(verdict=verdict).order_by(F("since").asc(nulls_last=True), "id")
+
     @cached_property
     def others(self) -> list[Pod]:
         """Pods that match the search but are not pending."""

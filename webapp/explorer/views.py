@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from scheduling.diagnosis.cluster import node_findings
+from scheduling.diagnosis.finding import Finding
+from scheduling.fixes import reach
 from scheduling.objects.kinds import SNAPSHOT_COMMAND
 from scheduling.report.decoded import Decoded
 from scheduling.report.explanation import Explanation
@@ -19,6 +23,7 @@ from webapp.snapshots.rows import storable
 
 MOST_EVENTS = 20
 MOST_CANDIDATES = 6
+FINDINGS_PER_PAGE = 4
 
 
 def _render(request: HttpRequest, template: str, scope: Scope, **context: object) -> HttpResponse:
@@ -57,7 +62,28 @@ def front(request: HttpRequest, scope: Scope) -> HttpResponse:
         return _render(request, "explorer/message.html", scope, decoded=Decoded(scope.snapshot.message))
     query = _query(request)
     template = page_or_part(request, "explorer/cluster.html", {"results": "explorer/_results.html"})
-    return _render(request, template, scope, pending=PendingList(scope.snapshot, query), map=NodeMap(scope, query))
+    findings = Paginator([Finding(*each) for each in scope.snapshot.findings], FINDINGS_PER_PAGE)
+    return _render(
+        request,
+        template,
+        scope,
+        pending=PendingList(scope.snapshot, query),
+        map=NodeMap(scope, query),
+        findings=findings.get_page(query.get("findings")),
+    )
+
+
+@scoped
+def first_fix(request: HttpRequest, scope: Scope) -> HttpResponse:
+    """For the pod that has waited longest with one cause. Each entry of the Cluster page asks when it comes in view."""
+    query = _query(request)
+    rows = PendingList(scope.snapshot, query).stuck_alike(query.get("verdict", ""))
+    if not (pods := [scope.pod(row.key) for row in rows[: reach.MOST_TRIED]]):
+        raise Http404("No pending pod has that cause.")
+    explanation = Explanation(scope.scheduler, pods[0])
+    fix = next(iter(explanation.search.fixes), None)
+    counts = {"pods": rows.count(), "tried": len(pods), "freed": fix and reach.freed(scope.scheduler, fix, pods)}
+    return _render(request, "explorer/_first_fix.html", scope, it=explanation, fix=fix, **counts)
 
 
 @scoped
@@ -70,4 +96,7 @@ def node(request: HttpRequest, scope: Scope, name: str) -> HttpResponse:
     if (number := scope.scheduler.cluster.nodes.number.get(name)) is None:
         raise Http404(f"The snapshot has no node {name}.")
     view = NodeView(scope.scheduler, number, request.GET.get("page"))
-    return _render(request, "explorer/node.html", scope, node=view, events=_events(scope, "Node", name))
+    findings = list(node_findings(scope.scheduler.cluster, number))
+    return _render(
+        request, "explorer/node.html", scope, node=view, findings=findings, events=_events(scope, "Node", name)
+    )

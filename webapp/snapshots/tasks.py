@@ -9,6 +9,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import F
 
+from scheduling.diagnosis.cluster import cluster_findings
 from scheduling.engine.scheduler import Scheduler
 from scheduling.errors import InputError
 from scheduling.objects.inventory import Inventory
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 REPORT_SECONDS = 0.15
 MIRROR_BATCH = 2000
+MOST_FINDINGS = 200
 
 
 class Deleted(Exception):
@@ -72,6 +74,7 @@ class Job:
                 taken=rows.storable_time(inventory.now),
                 kubernetes=str(scheduler.version or ""),
                 warnings=[rows.storable(each) for each in scheduler.warnings],
+                findings=[list(map(rows.storable, each)) for each in cluster_findings(cluster)[:MOST_FINDINGS]],
                 summary=rows.storable(inventory.provenance.summary),
                 message=rows.storable(inventory.lone_message or ""),
                 node_count=len(nodes),

@@ -47,5 +47,17 @@ SAMPLES = {
             "Every CPU is reserved and a critical add-on must run. Who has to go?",
             "kube-system/kube-dns-1",
         ),
+        Sample(
+            "stuck-in-queue",
+            "Pending, with room to spare",
+            "What blocked the pod is long gone. Forty minutes on, it is still waiting.",
+            "shop/checkout-1",
+        ),
+        Sample(
+            "lost-node",
+            "The node that went silent",
+            "A node stopped reporting. Its pods stay put, and new ones may still be sent there.",
+            "shop/batch-1",
+        ),
     )
 }
