@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import json
 import subprocess
 import sys
@@ -46,6 +47,10 @@ def figures(folder: Path, nodes: int, runs: int) -> Iterator[Figure]:
     yield Figure("`explain -o json` against `json.load`", ours.seconds, plain.seconds, "s", 3)
     yield Figure("The same from YAML, against JSON: time", yaml.seconds, ours.seconds, "s", 10)
     yield Figure("The same from YAML, against JSON: peak memory", yaml.megabytes, ours.megabytes, "MB", 2)
+    timed = subprocess.run([sys.executable, "-m", "benchmarks.fixes", cluster], capture_output=True, check=True)
+    reading, typical, slowest = json.loads(timed.stdout)
+    yield Figure("Fixes for one pod, against reading the cluster: median", typical, reading, "s", 1)
+    yield Figure("The same for the slowest pod", slowest, reading, "s", 1)
 
 
 def main() -> None:
@@ -56,6 +61,9 @@ def main() -> None:
     print(f"{args.nodes} nodes, {PENDING} pending pods, median of {args.runs} runs\n")
     print("| What | Unpend | Yardstick | Ratio | Target |\n| --- | --- | --- | --- | --- |")
     missed = False
+    # An installed package has its bytecode, even where Python is told not to write any.
+    for package in ("scheduling", "webapp"):
+        compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         for what, ours, yardstick, unit, most in figures(Path(folder), args.nodes, args.runs):
             ratio = ours / yardstick

@@ -23,7 +23,7 @@ def compact(value: Any) -> str:
 
 
 def create(document: Any) -> str:
-    return f"printf %s {shlex.quote(compact(document))} | {kubectl('create', '-f', '-')}"
+    return f"printf %s {shlex.quote(compact(document))} |\n  {kubectl('create', '-f', '-')}"
 
 
 def from_copy(target: str, namespace: str, patch: Any, *last: str) -> str:
@@ -33,7 +33,7 @@ def from_copy(target: str, namespace: str, patch: Any, *last: str) -> str:
         kubectl("patch", "--local", "-f", "-", "-o", "json", "-p", compact(patch)),
         kubectl(*last, "-f", "-"),
     )
-    return " | ".join(steps)
+    return " |\n  ".join(steps)
 
 
 def recreate(target: str, namespace: str, patch: Any) -> str:

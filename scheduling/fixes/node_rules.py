@@ -95,7 +95,7 @@ def for_taints(decision: Decision, number: int) -> Iterator[Remedy]:
             f"Remove the taint {taint} from {node.name}",
             "Any pod may then take the node that was set aside.",
         )
-        command = kubectl("taint", named(node), f"{taint.key}:{taint.effect}-")
+        command = kubectl("taint", "nodes", "--", node.name, f"{taint.key}:{taint.effect}-")
         yield Remedy(
             "untaint", summary, risk, Cost.AGAINST_INTENT + 20, None, (Edit(node, _untainted(node, taint)),), (command,)
         )

@@ -123,7 +123,8 @@ def start_afresh(decision: Decision, number: int) -> Iterator[Remedy]:
     if mount is None or mount.claim is None:
         return
     old, taken = mount.claim, decision.cluster.inventory.of(PersistentVolumeClaim)
-    name = next(each for n in count(1) if f"{pod.namespace}/{(each := f'{old.name[:240]}-new-{n}')}" not in taken)
+    names = (f"{old.name[:240]}-new-{n}" for n in count(1))
+    name = next(each for each in names if f"{pod.namespace}/{each}" not in taken)
     volumes = tuple(
         replace(v, persistent_volume_claim=ClaimSource(name)) if v is mount.source else v for v in pod.spec.volumes
     )
@@ -134,7 +135,7 @@ def start_afresh(decision: Decision, number: int) -> Iterator[Remedy]:
         yield Remedy(
             "new-claim",
             f"Mount a new, empty claim in class {each.name} instead of {old.name}",
-            f"The pod starts without its data, which stays in {old.name}. Only for data that can be rebuilt or restored.",
+            f"The pod starts without its data, which stays in {old.name}. Only for data that can be restored.",
             Cost.AGAINST_INTENT + Cost.DISRUPTS_OTHERS + 20,
             respecified(pod, volumes=volumes),
             (Edit(None, claim),),

@@ -9,6 +9,7 @@ import numpy as np
 from scheduling.diagnosis.cluster import after_binding, node_findings
 from scheduling.diagnosis.finding import Finding
 from scheduling.diagnosis.pod import pod_findings
+from scheduling.diagnosis.rollout import workload_of
 from scheduling.engine.decision import Verdict
 from scheduling.engine.filtering import labels_on
 from scheduling.engine.scheduler import Scheduler
@@ -70,6 +71,18 @@ class Explanation:
     @property
     def root_cause(self) -> Finding | None:
         return next((each for each in self.findings if each.title), None)
+
+    @property
+    def next_step(self) -> str:
+        if self.root_cause:
+            return self.root_cause.next
+        if self.verdict is Verdict.PREEMPTS and self.is_waiting:
+            return "The scheduler does this by itself. To spare those pods, add a node or lower this pod's requests."
+        return ""
+
+    @property
+    def workload(self) -> str:
+        return workload_of(self.pod, self.scheduler.inventory)
 
     @property
     def remarks(self) -> list[Finding]:

@@ -23,8 +23,8 @@ def findings(found: Sequence[Finding], most: int | None = None) -> Iterator[Rend
 
 
 def fixes(explanation: Explanation) -> Iterator[RenderableType]:
-    if explanation.root_cause and explanation.root_cause.next:
-        yield text(f"Next: {explanation.root_cause.next}")
+    if explanation.next_step:
+        yield text(f"Next: {explanation.next_step}")
     if explanation.no_fix:
         yield ""
         yield Text.assemble(("No fix  ", "bold"), text(explanation.no_fix))

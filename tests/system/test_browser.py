@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.builders import DATA, incident
 from tests.conftest import program
+from webapp.snapshots.samples import SAMPLES
 
 CLASSIC = "0/4 nodes: 4 MatchNodeSelector, 1 NodeUnschedulable"
 expect.set_options(timeout=20_000)
@@ -135,3 +136,12 @@ def test_victims_and_score_bars(new_page):
     page.reload()
     expect(page.locator("#comparison .total")).to_contain_text("+40")
     expect(page.locator("#evidence")).to_be_visible()
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_sample_has_its_cause_and_what_to_do_on_the_first_screen(new_page, name):
+    page = new_page(viewport={"width": 1280, "height": 720})
+    page.goto("/")
+    page.get_by_role("button", name=SAMPLES[name].title).click()
+    expect(page.locator(".lead")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".fix .command, .next, .findings .muted").first).to_be_in_viewport(ratio=1)

@@ -1,0 +1,153 @@
+"""Runs the printed commands against a real control plane with its controllers, and waits for the pod to be bound."""
+
+import os
+import re
+import subprocess
+
+import msgspec
+import pytest
+
+from scheduling.engine.scheduler import Scheduler
+from scheduling.report.explanation import Explanation
+from tests.builders import node, pod_rule, read_bytes, volume
+from tests.conformance.controlplane import ApiError, ControlPlane, object_path, wait_for
+from tests.conformance.stuck import OWNERS, REMEDIES, STUCK, owner, stuck
+
+WORKLOADS = [f"/apis/apps/v1/{name}" for name in ("deployments", "statefulsets", "daemonsets", "replicasets")]
+NAMESPACED = [*WORKLOADS, "/apis/batch/v1/jobs", "/api/v1/pods", "/api/v1/persistentvolumeclaims"]
+CLEARED = [*NAMESPACED, "/api/v1/persistentvolumes", "/apis/storage.k8s.io/v1/storageclasses", "/api/v1/nodes"]
+LISTED = [*CLEARED, "/api/v1/namespaces", "/apis/scheduling.k8s.io/v1/priorityclasses"]
+
+
+class Cluster:
+    """Stands in for the kubelets and the storage driver, and for nothing else."""
+
+    def __init__(self, plane):
+        self.plane = plane
+
+    def items(self, path):
+        return self.plane.call("GET", path)["items"]
+
+    def pods(self):
+        self.provision()
+        pods = self.items("/api/v1/pods")
+        for pod in (each for each in pods if each["spec"].get("nodeName") and each["status"]["phase"] == "Pending"):
+            status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+            self.attempt(
+                "PATCH", object_path(pod | {"apiVersion": "v1", "kind": "Pod"}) + "/status", {"status": status}
+            )
+        return pods
+
+    def attempt(self, *request):
+        """The controllers may have got there first."""
+        try:
+            self.plane.call(*request)
+        except ApiError as error:
+            if not re.search(r": 40[49] ", str(error)):
+                raise
+
+    def provision(self):
+        for claim in self.items("/api/v1/persistentvolumeclaims"):
+            meta = claim["metadata"]
+            if chosen := meta.get("annotations", {}).get("volume.kubernetes.io/selected-node"):
+                made = volume(meta["uid"], chosen, storageClassName=claim["spec"]["storageClassName"])
+                made["spec"] |= {"claimRef": {key: meta[key] for key in ("namespace", "name", "uid")}}
+                self.attempt("POST", "/api/v1/persistentvolumes", with_source(made))
+
+    def create(self, *objects):
+        for each in objects:
+            self.plane.create(with_source({key: value for key, value in each.items() if is_given(each, key)}))
+            if each["metadata"]["name"] == "filler":
+                wait_for(lambda: any(pod["spec"].get("nodeName") for pod in self.pods()), "the filler")
+
+    def waiting(self):
+        def is_tried(pod):
+            return pod["status"].get("conditions") or pod["spec"]["schedulerName"] == "absent"
+
+        return [pod for pod in self.pods() if not pod["spec"].get("nodeName") and is_tried(pod)]
+
+    def fixes(self):
+        [pod] = wait_for(self.waiting, "a stuck pod", 30)
+        scheduler = Scheduler(read_bytes(*(msgspec.json.encode(self.plane.call("GET", path)) for path in LISTED)))
+        return pod, Explanation(scheduler, scheduler.pod("{namespace}/{name}".format(**pod["metadata"]))).search.fixes
+
+    def run(self, command):
+        path = f"{self.plane.bin}{os.pathsep}{os.environ['PATH']}"
+        env = {"PATH": path, "KUBECONFIG": str(self.plane.kubeconfig), "HOME": str(self.plane.dir)}
+        done = subprocess.run(["bash", "-o", "pipefail", "-c", command], env=env, capture_output=True, timeout=60)
+        assert done.returncode == 0, (command, done.stderr)
+
+    def carry_out(self, fix):
+        """Returns the pod, or its replacement, once that is bound."""
+        before = {pod["metadata"]["uid"] for pod in self.pods() if pod["spec"].get("nodeName")}
+        self.run(fix.command)
+        if "add-node" in fix.kinds:
+            self.create(*(change["object"] for change in fix.changes))
+
+        def bound():
+            ours = (pod for pod in self.pods() if STUCK.items() <= pod["metadata"]["labels"].items())
+            return next((p for p in ours if p["spec"].get("nodeName") and p["metadata"]["uid"] not in before), None)
+
+        return wait_for(bound, "the pod to be bound", 60)
+
+    def clear(self):
+        def is_clear():
+            left = [(path, each["metadata"]) for path in CLEARED for each in self.items(path)]
+            for path, meta in left:
+                root, _, name = path.rpartition("/")
+                inner = f"/namespaces/{meta['namespace']}" if path in NAMESPACED else ""
+                self.attempt("DELETE", f"{root}{inner}/{name}/{meta['name']}", {"propagationPolicy": "Background"})
+            return not left
+
+        wait_for(is_clear, "an empty cluster")
+        self.attempt("DELETE", "/apis/scheduling.k8s.io/v1/priorityclasses/urgent")
+
+
+def is_given(document, key):
+    return key != "status" or document["kind"] == "Node"
+
+
+def with_source(document):
+    if document["kind"] != "PersistentVolume":
+        return document
+    return document | {"spec": document["spec"] | {"csi": {"driver": "disk.example.com", "volumeHandle": "x"}}}
+
+
+@pytest.fixture(scope="module")
+def plane(plane_bin):
+    with ControlPlane(plane_bin) as running:
+        running.start_scheduler()
+        running.start_controllers()
+        yield running
+
+
+@pytest.fixture
+def cluster(plane):
+    yield (made := Cluster(plane))
+    made.clear()
+
+
+def environment(pod):
+    return pod["spec"]["containers"][0].get("env")
+
+
+@pytest.mark.parametrize("case", [*REMEDIES, *OWNERS])
+def test_the_command_gets_the_pod_bound(cluster, case):
+    cluster.create(*(REMEDIES | OWNERS)[case])
+    pod, fixes = cluster.fixes()
+    by_kinds = {fix.kinds: fix for fix in fixes}
+    fix = by_kinds[frozenset([case if case in REMEDIES else "lower-request"])]
+    bound = cluster.carry_out(fix)
+    assert bound["spec"]["nodeName"] in fix.nodes
+    assert environment(bound) == environment(pod)
+
+
+def test_a_deadlocked_rollout_goes_on(cluster):
+    deployment = owner("Deployment", stuck(affinity=pod_rule("podAntiAffinity", "stuck")), replicas=2)
+    cluster.create(node("a"), node("b"), deployment)
+    path = object_path(deployment)
+    wait_for(lambda: cluster.pods() and cluster.plane.call("GET", path)["status"].get("availableReplicas") == 2, "it")
+    cluster.run("kubectl set image deployment/web main=app:2")
+    fix = cluster.fixes()[1][0]
+    assert fix.kinds == {"rollout"}
+    assert cluster.carry_out(fix)["spec"]["containers"][0]["image"] == "app:2"
