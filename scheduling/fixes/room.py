@@ -96,7 +96,7 @@ def move_pods(decision: Decision, number: int) -> Iterator[Remedy]:
     # The cordon keeps the replacements from taking the room back before the waiting pod is tried.
     deletions = (kubectl("delete", named(pods[row]), namespace=pods[row].namespace) for row in rows)
     commands = kubectl("cordon", named(node)), *deletions, "sleep 5", kubectl("uncordon", named(node))
-    risk = "Those pods restart. Their disruption budgets allow it as of the snapshot."
+    risk = "Those pods restart, as their budgets allowed in the snapshot. If a step fails, uncordon the node yourself."
     yield Remedy(
         "move",
         f"Make room on {node.name} by moving {listed(landings, MOST_MOVED)}",

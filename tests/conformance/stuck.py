@@ -33,10 +33,13 @@ def other(name, on, app="other", **spec):
 
 
 def owner(kind, template, name="web", **spec):
-    labels, api = template["metadata"]["labels"], "batch/v1" if kind == "Job" else "apps/v1"
+    labels, api = (
+        template["metadata"]["labels"],
+        {"Job": "batch/v1", "ReplicationController": "v1"}.get(kind, "apps/v1"),
+    )
     inner = template["spec"] | ({"restartPolicy": "Never"} if kind == "Job" else {})
     spec |= {"template": {"metadata": {"labels": labels}, "spec": inner}}
-    spec |= {} if kind == "Job" else {"selector": {"matchLabels": labels}}
+    spec |= {"selector": {"matchLabels": labels}} if api == "apps/v1" else {}
     return make(kind, name, api, {"namespace": "default"}, spec=spec)
 
 
@@ -130,5 +133,5 @@ REMEDIES = {
 
 OWNERS = {
     kind: [node("a"), owner(kind, with_env(stuck(requests={"cpu": "5"})))]
-    for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job")
+    for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job")
 }

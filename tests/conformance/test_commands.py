@@ -9,12 +9,13 @@ import pytest
 
 from scheduling.engine.scheduler import Scheduler
 from scheduling.report.explanation import Explanation
-from tests.builders import node, pod_rule, read_bytes, volume
+from tests.builders import make, node, pod_rule, read_bytes, volume
 from tests.conformance.controlplane import ApiError, ControlPlane, object_path, wait_for
 from tests.conformance.stuck import OWNERS, REMEDIES, STUCK, owner, stuck
 
 WORKLOADS = [f"/apis/apps/v1/{name}" for name in ("deployments", "statefulsets", "daemonsets", "replicasets")]
-NAMESPACED = [*WORKLOADS, "/apis/batch/v1/jobs", "/api/v1/pods", "/api/v1/persistentvolumeclaims"]
+WORKLOADS += ["/api/v1/replicationcontrollers", "/apis/batch/v1/cronjobs", "/apis/batch/v1/jobs"]
+NAMESPACED = [*WORKLOADS, "/api/v1/pods", "/api/v1/persistentvolumeclaims"]
 CLEARED = [*NAMESPACED, "/api/v1/persistentvolumes", "/apis/storage.k8s.io/v1/storageclasses", "/api/v1/nodes"]
 LISTED = [*CLEARED, "/api/v1/namespaces", "/apis/scheduling.k8s.io/v1/priorityclasses"]
 
@@ -151,3 +152,13 @@ def test_a_deadlocked_rollout_goes_on(cluster):
     fix = cluster.fixes()[1][0]
     assert fix.kinds == {"rollout"}
     assert cluster.carry_out(fix)["spec"]["containers"][0]["image"] == "app:2"
+
+
+def test_a_cronjobs_later_runs_are_mended_too(cluster):
+    job = owner("Job", stuck(requests={"cpu": "5"}))
+    spec = {"schedule": "0 0 1 1 *", "suspend": True, "jobTemplate": {"spec": job["spec"]}}
+    cluster.create(node("a"), cronjob := make("CronJob", "web", "batch/v1", {"namespace": "default"}, spec=spec))
+    cluster.run("kubectl create job once --from=cronjob/web")
+    cluster.carry_out(cluster.fixes()[1][0])
+    template = cluster.plane.call("GET", object_path(cronjob))["spec"]["jobTemplate"]["spec"]["template"]
+    assert template["spec"]["containers"][0]["resources"] == {"requests": {"cpu": "4"}}
