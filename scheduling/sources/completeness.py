@@ -20,7 +20,9 @@ def why_partial(inventory: Inventory, lists: Counter[str], is_must_gather: bool)
     nodes, pods = inventory.of(Node).values(), inventory.of(Pod).values()
     if not nodes or any(node.origin is Origin.DESCRIBED for node in nodes):
         return ""
-    if lists["PodList"] == lists["ReplicationControllerList"] == lists["DaemonSetList"] and 0 < lists["PodList"] <= 2:
+    is_dump = lists["PodList"] == lists["ReplicationControllerList"] == lists["DaemonSetList"]
+    # A script that lists every kind through the API has those three as well, but a dump never lists the namespaces.
+    if is_dump and not lists["NamespaceList"] and 0 < lists["PodList"] <= 2:
         return "cluster-info dump takes the pods of only two namespaces, unless it is given --all-namespaces"
     namespaces = {pod.metadata.namespace or "default" for pod in pods}
     if is_must_gather and namespaces and all(name.startswith(("openshift", "kube-", "default")) for name in namespaces):
