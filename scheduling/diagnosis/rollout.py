@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from scheduling.engine.decision import Decision, Verdict
 from scheduling.index.arrays import NOWHERE, ints
 from scheduling.index.cluster import Tables
 from scheduling.manifests.rollouts import surge_and_unavailable
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.pod import Pod
-from scheduling.objects.workloads import Deployment, ReplicaSet
+from scheduling.objects.workloads import UNSTATED, Deployment, ReplicaSet
 
 
 class Deadlock(NamedTuple):
@@ -52,6 +54,8 @@ def deadlock(decision: Decision) -> Deadlock | None:
     deployment = cluster.inventory.of(Deployment).get(f"{pod.namespace}/{workload.partition('/')[2]}")
     if deployment is None or deployment.spec.strategy.type != "RollingUpdate":
         return None
+    if deployment.spec.replicas == UNSTATED:
+        deployment = replace(deployment, spec=replace(deployment.spec, replicas=1))
     records, own = cluster.pods.records, _revision(pod, cluster.inventory)
     rows = cluster.tables.derived(rows_by_workload)[pod.namespace, workload]
     running = [row for row in rows if cluster.bound[row]]

@@ -102,12 +102,7 @@ class Explanation:
     @property
     def no_fix(self) -> str:
         """What was tried and what stands in the way, for a pod that is stuck and has no fix."""
-        if (
-            self.verdict is not Verdict.UNSCHEDULABLE
-            or not self.is_waiting
-            or self.search.fixes
-            or self.nearest is None
-        ):
+        if not self.is_stuck or self.search.fixes or self.nearest is None:
             return ""
         tried = [text[0].lower() + text[1:] for text in self.search.tried]
         obstacles = listed(self.search.dead_ends) or self.reasons(self.nearest)
@@ -125,6 +120,10 @@ class Explanation:
     @property
     def is_waiting(self) -> bool:
         return not (self.pod.is_finished or self.pod.is_terminating) and self.current_node is None
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.is_waiting and self.verdict is Verdict.UNSCHEDULABLE
 
     @property
     def status(self) -> str:

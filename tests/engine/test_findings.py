@@ -94,7 +94,7 @@ def deadlock(applies):
             "web",
             "apps/v1",
             {"namespace": "default", "uid": "1"},
-            spec={"replicas": 1, "strategy": strategy},
+            spec={"strategy": strategy},
             status={"replicas": 2},
         ),
         *(make("ReplicaSet", name, "apps/v1", owned("Deployment", "web")) for name in ("old", "new")),

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.builders import DATA, incident
+from tests.builders import DATA, as_json, incident, node, pod
 from tests.conftest import program
 from webapp.snapshots.samples import SAMPLES
 
@@ -145,3 +145,14 @@ def test_a_sample_has_its_cause_and_what_to_do_on_the_first_screen(new_page, nam
     page.get_by_role("button", name=SAMPLES[name].title).click()
     expect(page.locator(".lead")).to_be_in_viewport(ratio=1)
     expect(page.locator(".fix .command, .next, .findings .muted").first).to_be_in_viewport(ratio=1)
+
+
+def test_on_a_large_cluster_the_fixes_follow_the_answer(new_page, server):
+    cluster = as_json(*(node(f"n{number}") for number in range(101)), pod(requests={"cpu": "5"}))
+    address = server.wait(server.upload(cluster), "ready").removeprefix("/api/v1") + "/"
+    assert "Lower the request" not in server.http.get(f"{address}pods/default/p").text
+    page = new_page()
+    page.goto(address)
+    expect(page.locator(".first-fix")).to_contain_text("Lower the request for cpu from 5 to 4")
+    page.locator(".first-fix a").click()
+    expect(page.locator(".fix[open] .diff ins")).to_contain_text("cpu: '4'")

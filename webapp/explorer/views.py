@@ -24,6 +24,8 @@ from webapp.snapshots.rows import storable
 MOST_EVENTS = 20
 MOST_CANDIDATES = 6
 FINDINGS_PER_PAGE = 4
+# On a larger cluster the answer is shown first, and the fixes follow.
+MOST_NODES_FOR_FIXES_AT_ONCE = 100
 
 
 def _render(request: HttpRequest, template: str, scope: Scope, **context: object) -> HttpResponse:
@@ -41,12 +43,13 @@ def _events(scope: Scope, kind: str, key: str) -> object:
 
 def _pod_page(request: HttpRequest, scope: Scope, key: str) -> HttpResponse:
     explanation = Explanation(scope.scheduler, scope.pod(key))
-    parts, query = {"matrix": "explorer/_matrix.html", "comparison": "explorer/_comparison.html"}, _query(request)
+    parts, query = {name: f"explorer/_{name}.html" for name in ("matrix", "comparison", "fixes")}, _query(request)
     return _render(
         request,
         page_or_part(request, "explorer/pod.html", parts),
         scope,
         it=explanation,
+        defers_fixes=explanation.is_stuck and scope.snapshot.node_count > MOST_NODES_FOR_FIXES_AT_ONCE,
         matrix=MatrixView(explanation, query),
         scores=ScoreView(explanation, query),
         options=explanation.evictions.options(MOST_CANDIDATES) if explanation.evictions else [],
