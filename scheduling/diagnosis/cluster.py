@@ -12,9 +12,10 @@ from scheduling.index.cluster import Cluster
 from scheduling.objects.events import Event
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.kinds import KINDS
+from scheduling.objects.meta import Object
 from scheduling.objects.node import Node, Taint
 from scheduling.objects.pod import Pod
-from scheduling.objects.workloads import ReplicaSet, ReplicationController, StatefulSet
+from scheduling.objects.workloads import DaemonSet, Job, ReplicaSet, ReplicationController, StatefulSet
 from scheduling.wording import counted, duration, listed
 
 UNREACHABLE = Taint("node.kubernetes.io/unreachable", effect="NoExecute")
@@ -85,12 +86,24 @@ def after_binding(pod: Pod, inventory: Inventory) -> Iterator[Finding]:
             yield about(pod, "outside-scheduler", summary, "Bound, but not started")
 
 
+def _lacks_pods(owner: Object | None) -> bool:
+    """The event stays for an hour after its cause is gone."""
+    match owner:
+        case DaemonSet():
+            return owner.status.current_number_scheduled < owner.status.desired_number_scheduled
+        case Job():
+            wanted = min(owner.spec.parallelism, owner.spec.completions or owner.spec.parallelism)
+            return owner.status.active + owner.status.succeeded < wanted
+        case ReplicaSet() | StatefulSet() | ReplicationController():
+            return owner.status.replicas < owner.spec.replicas
+    return owner is not None
+
+
 def _never_created(inventory: Inventory) -> Iterator[Finding]:
     failures = {(e.subject.kind, e.subject.key): e for e in inventory.of(Event).values() if e.reason == "FailedCreate"}
     for (kind, key), event in failures.items():
-        owner = inventory.of(KINDS[kind]).get(key) if kind in KINDS else None
-        counts_pods = isinstance(owner, ReplicaSet | StatefulSet | ReplicationController)
-        if not (counts_pods and owner.status.replicas >= owner.spec.replicas):  # type: ignore[union-attr]
+        owners = inventory.of(KINDS[kind]) if kind in KINDS else {}
+        if not owners or _lacks_pods(owners.get(key)):
             summary = f"{kind} {key} cannot create its pods, so there is nothing to schedule: “{event.text}”"
             yield Finding("outside-scheduler", f"{kind}/{key}", summary)
 

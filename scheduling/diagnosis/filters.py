@@ -16,6 +16,7 @@ from scheduling.index.arrays import Mask
 from scheduling.objects.meta import Namespace
 from scheduling.objects.quantity import display, is_scalar
 from scheduling.objects.selectors import equalities
+from scheduling.plugins.base import Halt
 from scheduling.plugins.node_resources_fit import NodeResourcesFit
 from scheduling.plugins.pod_topology_spread import PodTopologySpread
 from scheduling.plugins.volume_binding import VolumeBinding
@@ -88,6 +89,17 @@ def resources(decision: Decision) -> Iterator[Finding]:
             yield about(pod, "fragmentation", summary, f"Enough {resource} is free, but not on one node")
 
 
+def _claim_halt(decision: Decision) -> Halt | None:
+    result = decision.halted_by
+    return result.halt if result and result.plugin.column == "Volumes" else None
+
+
+def claims(decision: Decision) -> Iterator[Finding]:
+    if (halt := _claim_halt(decision)) and halt.evidence.subject.startswith("claim "):
+        summary = f"The pod waits for its {halt.evidence.subject}: {halt.evidence.actual}."
+        yield about(decision.pod, "unusable-claim", summary, "A claim that is missing or not bound")
+
+
 def volumes(decision: Decision) -> Iterator[Finding]:
     binding, zone = decision.plugins["VolumeBinding"], decision.plugins["VolumeZone"]
     assert isinstance(binding, VolumeBinding)
@@ -153,10 +165,11 @@ def hidden_blockers(decision: Decision) -> Iterator[Finding]:
     if decision.halted_by and decision.halted_by.halt:
         reported[decision.halted_by.plugin.name, decision.halted_by.halt.reason] = ~aside
     for (name, _), nodes in reported.items():
-        # The volume plugins all halt over the same missing claim, which is one blocker.
-        others = [
-            r for r in decision.counting if r.plugin.name != name and not (r.halt and r.plugin.column == "Volumes")
-        ]
+        # The volume plugins all fail over the same missing claim, which is one blocker.
+        same = {name} | {
+            r.plugin.name for r in decision.counting if r.plugin.column == "Volumes" and _claim_halt(decision)
+        }
+        others = [r for r in decision.counting if r.plugin.name not in same]
         behind = reduce(np.logical_or, (each.rejected for each in others), decision.nodes.none())
         if nodes.any() and behind[nodes].all():
             node = int(np.argmax(nodes))
@@ -171,4 +184,4 @@ def hidden_blockers(decision: Decision) -> Iterator[Finding]:
 
 
 # The most specific cause first.
-CHECKS = (volumes, selectors, rollouts, spreading, resources, hidden_blockers)
+CHECKS = (claims, volumes, selectors, rollouts, spreading, resources, hidden_blockers)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,6 +15,10 @@ from scheduling.objects.selectors import Requirement, equalities
 MOST_COMPARED = 300
 # Too common for it to mean anything that another label has the same value.
 BLAND = frozenset({"", "true", "false", "yes", "no", "0", "1", "enabled", "default", "linux"})
+# Words that look alike and are each right: platforms, parts of regions, and machine families and sizes.
+_REAL_WORD = re.compile(
+    r"amd64|arm64|arm|(north|south)?(east|west)?\d*|[a-z]{1,3}\d[a-z]{0,4}|\d*x?large|high(cpu|mem)"
+)
 
 
 def _series(name: str) -> str:
@@ -22,11 +26,20 @@ def _series(name: str) -> str:
     return re.sub(r"\d+", "#", re.sub(r"(?<=[-_.\d])[a-z]$", "#", name))
 
 
+def _is_slip(one: str, other: str) -> bool:
+    """Long names that differ in one word look alike as wholes, so it is that word which has to be close."""
+    ours, theirs = (re.split(r"[-_./]", each) for each in (one, other))
+    pairs = [(a, b) for a, b in zip(ours, theirs, strict=False) if a != b and len(ours) == len(theirs)]
+    return _series(one) != _series(other) and all(
+        SequenceMatcher(None, *pair).ratio() > 0.6 and not all(map(_REAL_WORD.fullmatch, pair)) for pair in pairs
+    )
+
+
 def near(wanted: str, names: Iterable[str]) -> list[str]:
     """Closest first."""
     others = {name.lower(): name for name in islice(names, MOST_COMPARED) if name != wanted}
     close = get_close_matches(wanted.lower(), others, 3, 0.75 if len(wanted) < 8 else 0.8)
-    return [others[each] for each in close if each == wanted.lower() or _series(each) != _series(wanted.lower())]
+    return [others[each] for each in close if each == wanted.lower() or _is_slip(each, wanted.lower())]
 
 
 def near_keys(wanted: str, keys: Iterable[str]) -> list[str]:

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from scheduling.diagnosis.rollout import workload_of
 from scheduling.fixes.kubectl import comment, compact, kubectl, named, recreate
+from scheduling.fixes.owners import owner_of
 from scheduling.fixes.patches import Json, merge_patch, plain
 from scheduling.manifests.admission import TROUBLE_TAINTS
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.pod import Pod, PodSpec
-from scheduling.objects.workloads import Job
+from scheduling.objects.workloads import DaemonSet, Deployment, Job, StatefulSet, Workload
 
 JOB_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 ROLLS_BY_ITSELF = ("Deployment", "DaemonSet")
@@ -71,6 +72,19 @@ def _for_job(pod: Pod, name: str, patch: Json, inventory: Inventory) -> Delivery
     return Delivery(tuple(commands), "The Job is deleted and created again, so what it has completed runs again.")
 
 
+def _release(pod: Pod, owner: Workload | None) -> tuple[Json, str]:
+    """What else has to change for a new template to reach this pod, and what follows from that."""
+    if isinstance(owner, Deployment) and owner.spec.paused:
+        return {"paused": False}, " It is paused, and this resumes it, with any other changes that were waiting."
+    suffix = pod.name.rpartition("-")[2]
+    if isinstance(owner, StatefulSet) and suffix.isdecimal():
+        position = int(suffix[:9]) - owner.spec.ordinals.start
+        if 0 <= position < owner.spec.update_strategy.rolling_update.partition:
+            patch = {"updateStrategy": {"rollingUpdate": {"partition": position}}}
+            return patch, f" Its partition is lowered to {position}, so the pods above this one are updated too."
+    return {}, ""
+
+
 def for_manifest(pod: Pod, after: PodSpec) -> Delivery:
     return Delivery(
         (comment(f"Merge this into the pod spec in the manifest: {compact(_template_patch(pod.spec, after))}"),)
@@ -92,17 +106,18 @@ def delivery(pod: Pod, own: PodSpec, after: PodSpec, inventory: Inventory) -> De
         return Delivery((delete,), "The stuck pod is deleted, so that its controller makes a new one.")
     if kind == "Job":
         return _for_job(pod, name, patch, inventory)
-    command = kubectl(
-        "patch",
-        f"{kind.lower()}/{name}",
-        "-p",
-        compact({"spec": {"template": {"spec": patch}}}),
-        namespace=pod.namespace,
-    )
+    owner = owner_of(pod, inventory)
+    release, consequence = _release(pod, owner)
+    whole = compact({"spec": {"template": {"spec": patch}} | release})
+    command = kubectl("patch", f"{kind.lower()}/{name}", "-p", whole, namespace=pod.namespace)
+    if kind in NEEDS_A_PUSH or (isinstance(owner, DaemonSet) and owner.spec.update_strategy.type == "OnDelete"):
+        return Delivery(
+            (command, delete), f"The {kind} does not replace a stuck pod, so that is deleted too.{consequence}"
+        )
     if kind in ROLLS_BY_ITSELF:
-        return Delivery((command,), f"All pods of {kind} {name} are rolled. Make the same change in its source.")
-    if kind in NEEDS_A_PUSH:
-        return Delivery((command, delete), f"A {kind} does not replace a stuck pod, so that is deleted too.")
+        return Delivery(
+            (command,), f"All pods of {kind} {name} are rolled.{consequence} Make the same change in its source."
+        )
     return Delivery(
         _recreated(pod, after).commands, f"Its owner, {kind} {name}, may undo this. Make the change there too."
     )

@@ -1,4 +1,4 @@
-"""Remedies for cordons, taints, selectors and gates: the rules that look at the node alone."""
+"""Remedies for selectors, node affinity and gates."""
 
 from __future__ import annotations
 
@@ -6,22 +6,18 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from scheduling.diagnosis.annotations import unheeded_tolerations
-from scheduling.diagnosis.near_miss import near, near_misses, required_labels
+from scheduling.diagnosis.near_miss import near_misses
 from scheduling.engine.decision import Decision
 from scheduling.fixes.kubectl import kubectl, named
 from scheduling.fixes.remedy import Cost, Edit, Remedy, respecified, swapped
 from scheduling.objects.affinity import NodeAffinity, PreferredSchedulingTerm
 from scheduling.objects.meta import Labels, Namespace
-from scheduling.objects.node import CORDON, Node, Taint
-from scheduling.objects.pod import Pod, PodSpec, Toleration
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod, PodSpec
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement, equalities
 from scheduling.wording import listed
 
-
-def _untainted(node: Node, taint: Taint) -> Node:
-    kept = tuple(each for each in node.spec.taints if (each.key, each.effect) != (taint.key, taint.effect))
-    return replace(node, spec=replace(node.spec, taints=kept))
+PLATFORM = ("kubernetes.io/arch", "kubernetes.io/os")
 
 
 def _is_systems(key: str) -> bool:
@@ -39,66 +35,6 @@ def for_gates(decision: Decision, number: int) -> Iterator[Remedy]:
         Cost.SHARED_NODE,
         respecified(decision.pod, scheduling_gates=()),
     )
-
-
-def for_cordon(decision: Decision, number: int) -> Iterator[Remedy]:
-    node = decision.nodes.records[number]
-    open_again = _untainted(replace(node, spec=replace(node.spec, unschedulable=False)), CORDON)
-    risk = "Someone cordoned it for a reason, and other pods will go there too."
-    command = kubectl("uncordon", named(node))
-    yield Remedy(
-        "uncordon", f"Uncordon {node.name}", risk, Cost.SHARED_NODE, None, (Edit(node, open_again),), (command,)
-    )
-
-
-def _intent(pod: Pod, taint: Taint) -> tuple[int, str]:
-    """What tolerating the taint costs, by the signs that the pod was meant for such nodes, and the risk."""
-    if any(each.tolerates(taint) for each in unheeded_tolerations(pod)):
-        return Cost.EVIDENTLY_MEANT, "None: the pod's old annotation already asks for this."
-    defaulted = taint.key.startswith("node.kubernetes.io/")
-    keys = [each.key for each in pod.spec.tolerations]
-    if not defaulted and near(taint.key, keys):
-        return Cost.EVIDENTLY_MEANT, "Little: the pod tolerates nearly this key already."
-    values = [each.value for each in pod.spec.tolerations if each.key == taint.key]
-    if not defaulted and (taint.value in values or "" in values or near(taint.value, values)):
-        return Cost.EVIDENTLY_MEANT, "Little: the pod tolerates nearly this taint already."
-    selected = any(
-        each.key == taint.key or (taint.value and taint.value in each.values)
-        for each in required_labels(pod)
-        if each.operator in ("In", "Exists")
-    )
-    if selected or any(taint.key in container.requests for container in pod.spec.containers):
-        return Cost.KEEPS_THE_RULE, "Little: the pod already asks for these nodes."
-    if defaulted or taint.key.startswith("node-role.kubernetes.io/"):
-        return (
-            Cost.AGAINST_INTENT + Cost.DISRUPTS_OTHERS,
-            "The taint marks an unhealthy or control-plane node, where ordinary pods should not run.",
-        )
-    return Cost.AGAINST_INTENT, "Those nodes are set aside for something else. Ask their owner first."
-
-
-def for_taints(decision: Decision, number: int) -> Iterator[Remedy]:
-    pod, node = decision.pod, decision.nodes.records[number]
-    taint = next(each for each in node.spec.taints if each.forbids and not pod.tolerates(each))
-    if taint.key != CORDON.key or not node.spec.unschedulable:
-        toleration = Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect)
-        cost, risk = _intent(pod, taint)
-        yield Remedy(
-            "tolerate",
-            f"Tolerate {taint}",
-            risk,
-            cost,
-            respecified(pod, tolerations=(*pod.spec.tolerations, toleration)),
-        )
-    if not taint.key.partition("/")[0].endswith("kubernetes.io"):
-        summary, risk = (
-            f"Remove the taint {taint} from {node.name}",
-            "Any pod may then take the node that was set aside.",
-        )
-        command = kubectl("taint", "nodes", "--", node.name, f"{taint.key}:{taint.effect}-")
-        yield Remedy(
-            "untaint", summary, risk, Cost.AGAINST_INTENT + 20, None, (Edit(node, _untainted(node, taint)),), (command,)
-        )
 
 
 def _with_affinity(pod: Pod, affinity: NodeAffinity) -> PodSpec:
@@ -204,6 +140,8 @@ def for_selector(decision: Decision, number: int) -> Iterator[Remedy]:
                 )
             )
         for kind, new, risk, cost in options:
+            if kind != "selector-typo" and old.key.endswith(PLATFORM):
+                risk, cost = "The image may not run on that platform.", Cost.AGAINST_INTENT
             summary = f"Select {new} instead of {old}" if new else f"Stop selecting {old}"
             remedy = Remedy(kind, summary, risk, cost, _rewritten(pod, old, new))
             inherited = namespace and old in selector and old in equalities(namespace.node_selector)

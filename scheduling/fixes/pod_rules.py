@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from scheduling.diagnosis.near_miss import near, near_misses
 from scheduling.engine.decision import Decision
+from scheduling.fixes.owners import injected
 from scheduling.fixes.remedy import Cost, Remedy, respecified, swapped, without
 from scheduling.objects.affinity import PodAffinity, PodAffinityTerm, WeightedPodAffinityTerm
 from scheduling.objects.meta import HOSTNAME
@@ -32,7 +33,7 @@ def _written(resource: str, amount: int) -> str:
     return f"{amount >> 20}Mi" if display(resource, amount).startswith("~") else display(resource, amount)
 
 
-def _capped(spec: PodSpec, resource: str, cap: int) -> PodSpec:
+def _capped(spec: PodSpec, resource: str, cap: int, fixed: frozenset[str]) -> PodSpec:
     """No container asks for more than the cap, so the largest give way first. Devices need limits to match."""
 
     def lowered(own: Resources | None) -> Resources | None:
@@ -42,7 +43,9 @@ def _capped(spec: PodSpec, resource: str, cap: int) -> PodSpec:
         return Resources(own.requests | entry, own.limits | entry if is_scalar(resource) else own.limits)
 
     return replace(
-        _each_container(spec, lambda each: replace(each, resources=lowered(each.resources))),
+        _each_container(
+            spec, lambda each: each if each.name in fixed else replace(each, resources=lowered(each.resources))
+        ),
         resources=lowered(spec.resources),
     )
 
@@ -57,15 +60,19 @@ def _lowered(decision: Decision, spec: PodSpec, resource: str, free: int) -> tup
         else 1
     )
 
+    fixed = injected(decision.pod, decision.cluster.inventory)
+
     def total(steps: int, pod_level: bool = True) -> int:
-        capped = _capped(spec, resource, steps * step)
+        capped = _capped(spec, resource, steps * step, fixed)
         capped = capped if pod_level else replace(capped, resources=None)
         return pod_requests(replace(decision.pod, spec=capped), decision.cluster.rules).get(resource, 0)
 
     steps = bisect_right(range(1, max(free, 0) // max(step, 1) + 1), free, key=total)
     # A pod-level request must still cover its containers.
     return (
-        (_capped(spec, resource, steps * step), total(steps)) if steps and total(steps, False) <= total(steps) else None
+        (_capped(spec, resource, steps * step, fixed), total(steps))
+        if steps and total(steps, False) <= total(steps)
+        else None
     )
 
 
@@ -117,7 +124,9 @@ def for_ports(decision: Decision, number: int) -> Iterator[Remedy]:
         return any((holders & here).any() for holders in pods.holding(port).values())
 
     # On the host's network the port is the one that the program listens on, which the spec does not decide.
-    for port in [] if pod.spec.host_network else list(filter(taken, own))[:1]:
+    # And a patch finds a port by its number, so it cannot tell TCP from UDP on the same one.
+    is_ambiguous = any(len({p.container_port for p in each.ports}) < len(each.ports) for each in pod.spec.containers)
+    for port in [] if pod.spec.host_network or is_ambiguous else list(filter(taken, own))[:1]:
         numbers = (n for n in range(max(port.port, 1023) + 1, 65536) if all(n != each.port for each in own))
         if free := next((n for n in numbers if not taken(port._replace(port=n))), None):
 

@@ -16,6 +16,7 @@ from scheduling.engine.placement import Move, moves_for
 from scheduling.engine.preemption import reprieve
 from scheduling.fixes.kubectl import comment, compact, kubectl, named
 from scheduling.fixes.remedy import Cost, Edit, Remedy, respecified
+from scheduling.fixes.taints import is_passing
 from scheduling.index.arrays import NOWHERE, Ints, ints
 from scheduling.index.budgets import BudgetIndex
 from scheduling.manifests.admission import SYSTEM_PRIORITIES
@@ -157,7 +158,7 @@ def add_node(decision: Decision, number: int) -> Iterator[Remedy]:
     for resource, text in room.items():
         if used := int(cluster.pods.requests(resource)[rows[stays]].sum()):
             room[resource] = f"{max(units(resource, text) - used, 0)}{'m' * (resource == 'cpu')}"
-    taints = tuple(each for each in like.spec.taints if not each.key.startswith("node.kubernetes.io/"))
+    taints = tuple(each for each in like.spec.taints if not is_passing(each))
     status = NodeStatus(room, room, node_info=like.status.node_info)
     edits = [
         Edit(

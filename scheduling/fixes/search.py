@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from scheduling.diagnosis.waiting import is_unserved
 from scheduling.engine.decision import Decision, Verdict
 from scheduling.engine.filtering import Result, labels_on
-from scheduling.fixes import node_rules, pod_rules, room, storage
+from scheduling.fixes import node_rules, pod_rules, room, storage, taints
 from scheduling.fixes.fix import Fix
 from scheduling.fixes.remedy import Cost, Remedy, respecified
 from scheduling.manifests.admission import admit
@@ -31,8 +31,8 @@ EXPECTED = Cost.NEW_NODE
 Proposer = Callable[[Decision, int], Iterator[Remedy]]
 PROPOSERS: dict[str, Proposer] = {
     "SchedulingGates": node_rules.for_gates,
-    "NodeUnschedulable": node_rules.for_cordon,
-    "TaintToleration": node_rules.for_taints,
+    "NodeUnschedulable": taints.for_cordon,
+    "TaintToleration": taints.for_taints,
     "NodeAffinity": node_rules.for_selector,
     "ServiceAffinity": node_rules.for_selector,
     "NodePorts": pod_rules.for_ports,
@@ -71,8 +71,12 @@ def _proposals(decision: Decision, node: int, earlier: Sequence[Remedy]) -> Iter
             yield from propose(decision, node)
         if result.plugin.name in storage.VOLUME_RULES:
             yield from storage.start_afresh(decision, node)
-        if result.plugin.depends_on_pods and not any(each.target for each in earlier):
+        if any(each.target for each in earlier):
+            return
+        if result.plugin.depends_on_pods:
             yield from (remedy for propose in room.REMEDIES for remedy in propose(decision, node))
+        elif not earlier and any(map(taints.is_passing, decision.nodes.records[node].spec.taints)):
+            yield from room.add_node(decision, node)
 
 
 def _applied(decision: Decision, remedy: Remedy) -> Decision | None:

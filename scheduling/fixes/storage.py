@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from scheduling.diagnosis.near_miss import near
 from scheduling.engine.decision import Decision
 from scheduling.fixes.kubectl import create, from_copy, named, recreate
+from scheduling.fixes.owners import claim_template
 from scheduling.fixes.patches import document
 from scheduling.fixes.remedy import Cost, Edit, Remedy, respecified
 from scheduling.objects.meta import ObjectMeta
@@ -31,10 +32,24 @@ def _classes(decision: Decision, number: int) -> list[StorageClass]:
     return sorted(usable, key=lambda each: (each.metadata.annotations.default_class != "true", each.name))
 
 
+def _is_anothers(decision: Decision, claim_name: str) -> bool:
+    own = decision.pod
+    others = (each for each in decision.cluster.pods.records if each.namespace == own.namespace and each.key != own.key)
+    return any(
+        pod.claim_name(source) == claim_name
+        for pod in others
+        if not own.workload or pod.workload != own.workload
+        for source in pod.spec.volumes
+        if source.is_claim
+    )
+
+
 def _for_missing_claim(decision: Decision, mount: Mount, classes: list[StorageClass]) -> Iterator[Remedy]:
     pod = decision.pod
     claims = decision.cluster.inventory.of(PersistentVolumeClaim).values()
-    for name in near(mount.name, (each.name for each in claims if each.namespace == pod.namespace))[:1]:
+    template = claim_template(pod, mount.name, decision.cluster.inventory)
+    alike = [] if template else near(mount.name, (each.name for each in claims if each.namespace == pod.namespace))
+    for name in [each for each in alike if not _is_anothers(decision, each)][:1]:
         volumes = tuple(
             replace(v, persistent_volume_claim=ClaimSource(name)) if v is mount.source else v for v in pod.spec.volumes
         )
@@ -46,12 +61,13 @@ def _for_missing_claim(decision: Decision, mount: Mount, classes: list[StorageCl
             Cost.EVIDENTLY_MEANT,
             respecified(pod, volumes=volumes),
         )
-    for each in classes[:MOST_CLASSES]:
-        spec = ClaimSpec(("ReadWriteOnce",), VolumeSize({"storage": GUESSED_SIZE}), storage_class_name=each.name)
+    model = template or ClaimSpec(("ReadWriteOnce",), VolumeSize({"storage": GUESSED_SIZE}))
+    for each in sorted(classes, key=lambda each: each.name != model.storage_class_name)[:MOST_CLASSES]:
+        spec = replace(model, storage_class_name=each.name)
         claim = PersistentVolumeClaim("v1", ObjectMeta(mount.name, pod.namespace), spec=spec)
         summary, risk = (
             f"Create the claim {mount.name} in class {each.name}",
-            f"The volume starts empty, and {GUESSED_SIZE} is a guess.",
+            "The volume starts empty." if template else f"The volume starts empty, and {GUESSED_SIZE} is a guess.",
         )
         yield Remedy(
             "create-claim", summary, risk, Cost.KEEPS_THE_RULE, None, (Edit(None, claim),), (create(document(claim)),)

@@ -47,6 +47,7 @@ class ReplicaSetSpec(TemplatedSpec, frozen=True):
 
 class DeploymentSpec(ReplicaSetSpec, frozen=True):
     strategy: Strategy = Strategy()
+    paused: bool = False
 
 
 class DaemonSetSpec(ReplicaSetSpec, frozen=True):
@@ -84,11 +85,14 @@ class CronJobSpec(Record, frozen=True):
 
 
 class WorkloadStatus(Record, frozen=True):
-    """Only enough to tell that a controller has seen the workload."""
+    """Only enough to tell that a controller has seen the workload, and has made its pods."""
 
     observed_generation: int = 0
     replicas: int = 0
     desired_number_scheduled: int = 0
+    current_number_scheduled: int = 0
+    active: int = 0
+    succeeded: int = 0
     start_time: Time | None = None
 
 

@@ -74,6 +74,8 @@ class Explanation:
 
     @property
     def next_step(self) -> str:
+        if self.is_stuck and any(each.code == "node-on-its-way" for each in self.findings):
+            return "Wait a few minutes: a new node is on its way. Change something only if it does not come."
         if self.root_cause:
             return self.root_cause.next
         if self.verdict is Verdict.PREEMPTS and self.is_waiting:

@@ -135,3 +135,10 @@ OWNERS = {
     kind: [node("a"), owner(kind, with_env(stuck(requests={"cpu": "5"})))]
     for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job")
 }
+OWNERS |= {
+    name: [node("a"), owner(kind, stuck(requests={"cpu": "5"}), updateStrategy=strategy)]
+    for name, kind, strategy in (
+        ("OnDelete", "DaemonSet", {"type": "OnDelete"}),
+        ("partition", "StatefulSet", {"rollingUpdate": {"partition": 1}}),
+    )
+}

@@ -162,3 +162,10 @@ def test_a_cronjobs_later_runs_are_mended_too(cluster):
     cluster.carry_out(cluster.fixes()[1][0])
     template = cluster.plane.call("GET", object_path(cronjob))["spec"]["jobTemplate"]["spec"]["template"]
     assert template["spec"]["containers"][0]["resources"] == {"requests": {"cpu": "4"}}
+
+
+def test_a_paused_deployment_is_resumed(cluster):
+    cluster.create(*OWNERS["Deployment"])
+    cluster.fixes()
+    cluster.run("kubectl rollout pause deployment/web")
+    assert cluster.carry_out(cluster.fixes()[1][0])["spec"]["nodeName"] == "a"

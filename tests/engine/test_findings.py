@@ -213,3 +213,46 @@ def test_incident(name):
     assert explanation.verdict == expected["verdict"]
     assert set(expected.get("findings", [])) <= set(findings(*objects))
     assert expected.get("fix", "") in json.dumps([fix.changes for fix in explanation.search.fixes[:2]])
+
+
+@pytest.mark.parametrize(
+    ("wanted", "there", "is_near"),
+    [
+        ("arm64", "amd64", False),
+        ("r5.xlarge", "m5.xlarge", False),
+        ("m5.large", "m5.xlarge", False),
+        ("us-east-1a", "us-west-1a", False),
+        ("postgres-data-dev", "postgres-data-prod", False),
+        ("adm64", "amd64", True),
+        ("m5.xlrage", "m5.xlarge", True),
+        ("us-est-1a", "us-east-1a", True),
+        ("gpu_pool", "gpu-pool", True),
+    ],
+)
+def test_another_real_name_is_no_typo(wanted, there, is_near):
+    assert ("near-miss-label" in findings(node("a", {"k": there}), pod(nodeSelector={"k": wanted}))) == is_near
+
+
+def test_a_missing_claim_is_one_cause_and_is_named():
+    found = findings(node("a"), claim("logs"), pod(volumes=mounts("data")))
+    assert found == {"unusable-claim": "The pod waits for its claim data: it does not exist in namespace default."}
+    assert findings(node("a"), volume("v"), claim("data", "v"), pod(volumes=mounts("data"))) == {}
+
+
+@pytest.mark.parametrize(
+    ("kind", "api", "short", "recovered"),
+    [
+        ("Job", "batch/v1", {}, {"succeeded": 1}),
+        ("DaemonSet", "apps/v1", {"desiredNumberScheduled": 1}, {"currentNumberScheduled": 1}),
+    ],
+)
+def test_a_failure_to_create_is_forgotten_once_the_pods_are_there(kind, api, short, recovered):
+    for status, codes in ((short, {"outside-scheduler"}), (short | recovered, set())):
+        owner = make(kind, "web", api, {"namespace": "default", "uid": "1"}, status=status)
+        assert findings(node("a"), owner, event("FailedCreate", kind=kind, name="web")).keys() == codes
+
+
+def test_the_next_step_is_to_wait_for_a_node_that_is_coming():
+    for coming in (True, False):
+        cluster = scheduler(*scale_up(coming))
+        assert Explanation(cluster, cluster.pending[0]).next_step.startswith("Wait") == coming

@@ -9,9 +9,9 @@ import pytest
 
 from scheduling.fixes.reach import freed
 from scheduling.report.explanation import Explanation
-from tests.builders import HOST, make, node, pod, scheduler, taint
+from tests.builders import HOST, claim, container, make, mounts, node, pod, scheduler, taint
 from tests.conformance.compare import CASES, read_cases
-from tests.conformance.stuck import REMEDIES
+from tests.conformance.stuck import DYNAMIC, REMEDIES, owner
 
 OWNED = {"ownerReferences": [{"kind": "ReplicaSet", "name": "web", "controller": True}]}
 
@@ -59,7 +59,9 @@ def test_keeping_a_rule_comes_before_weakening_it():
 @pytest.mark.parametrize("key", ["node-role.kubernetes.io/control-plane", "node.kubernetes.io/not-ready", "dedicated"])
 def test_a_taint_that_the_pod_never_meant_to_tolerate_does_not_lead(key):
     cluster = node("a", room={"cpu": "1"}), node("b", taints=[taint(key)]), pod(requests={"cpu": "2"})
-    assert kinds(*cluster)[:2] == [{"lower-request"}, {"tolerate"}]
+    first, *others = kinds(*cluster)
+    assert first == {"lower-request"}
+    assert {"tolerate"} in others
 
 
 def test_a_toleration_alone_is_not_offered_for_a_node_that_is_also_too_small():
@@ -118,3 +120,49 @@ def test_changes_to_the_users_objects_give_what_the_fix_promises(case):
             assert (after.verdict, nodes) == (fix["verdict"], fix["nodes"]), fix["summary"]
             checked += 1
     assert checked
+
+
+def owned_by(kind):
+    return {"ownerReferences": [{"kind": kind, "name": "web", "controller": True}]}
+
+
+def test_sharing_the_value_true_is_no_sign_that_a_taint_was_meant():
+    special = node("b", {"ingress": "true"}, taints=[taint("node-role.kubernetes.io/control-plane", "true")])
+    assert "tolerate" not in kinds(node("a"), special, pod(nodeSelector={"ingress": "true"}))[0]
+
+
+@pytest.mark.parametrize(
+    "key", ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "node.cilium.io/agent-not-ready"]
+)
+def test_a_node_that_is_coming_or_going_is_replaced_and_not_untainted(key):
+    assert kinds(node("a", taints=[taint(key)]), pod()) == [{"add-node"}, {"tolerate"}]
+
+
+def test_another_architecture_does_not_lead():
+    nodes = node("a", {"kubernetes.io/arch": "amd64"}), node("b", {"kubernetes.io/arch": "arm64"}, unschedulable=True)
+    assert kinds(*nodes, pod(nodeSelector={"kubernetes.io/arch": "arm64"}))[0] == {"uncordon"}
+
+
+def test_a_claim_that_another_workload_mounts_is_not_offered():
+    cluster = node("a"), DYNAMIC, claim("data", storageClassName="fast"), pod("o", "a", volumes=mounts("data"))
+    assert kinds(*cluster, pod(volumes=mounts("dtaa"))) == [{"create-claim"}]
+
+
+def test_a_statefulsets_claim_is_made_from_its_template():
+    wanted = claim("data", size="500Gi", storageClassName="fast")
+    database = owner("StatefulSet", pod(), volumeClaimTemplates=[wanted])
+    waiting = pod(volumes=mounts("data-web-1"), meta=owned_by("StatefulSet"))
+    [change] = explained(node("a"), DYNAMIC, claim("logs"), database, waiting).search.fixes[0].changes
+    assert change["object"]["spec"] == wanted["spec"]
+
+
+def test_an_injected_sidecar_keeps_its_request():
+    waiting = pod(containers=[container(cpu="3"), container("mesh", cpu="3")], meta=OWNED)
+    fix = explained(node("a"), owner("ReplicaSet", pod()), waiting).search.fixes[0]
+    assert [each.requests["cpu"] for each in fix.outcome.pod.spec.containers] == ["1", "3"]
+
+
+def test_one_port_on_two_protocols_is_not_moved():
+    ports = [{"containerPort": 53, "hostPort": 53, "protocol": each} for each in ("TCP", "UDP")]
+    both = [container() | {"ports": ports}]
+    assert kinds(node("a"), pod("o", "a", containers=both), pod(containers=both)) == [{"add-node"}]

@@ -1,0 +1,46 @@
+"""What a pod's owner says about how the pod can be changed."""
+
+from __future__ import annotations
+
+from scheduling.diagnosis.rollout import workload_of
+from scheduling.objects.inventory import Inventory
+from scheduling.objects.kinds import KINDS
+from scheduling.objects.pod import Pod
+from scheduling.objects.volumes import ClaimSpec
+from scheduling.objects.workloads import StatefulSet, Workload
+
+USUALLY_INJECTED = frozenset(
+    {
+        "istio-proxy",
+        "istio-init",
+        "istio-validation",
+        "linkerd-proxy",
+        "linkerd-init",
+        "vault-agent",
+        "vault-agent-init",
+        "daprd",
+    }
+)
+
+
+def owner_of(pod: Pod, inventory: Inventory) -> Workload | None:
+    kind, _, name = workload_of(pod, inventory).partition("/")
+    found = inventory.of(KINDS[kind]).get(f"{pod.namespace}/{name}") if kind in KINDS else None
+    return found if isinstance(found, Workload) else None
+
+
+def injected(pod: Pod, inventory: Inventory) -> frozenset[str]:
+    """The containers that a webhook adds, which no patch of the template reaches."""
+    owner = owner_of(pod, inventory)
+    if owner is None or not (template := owner.spec.template.spec).containers:
+        return USUALLY_INJECTED if pod.controller else frozenset()
+    own = {each.name for each in template.containers + template.init_containers}
+    return frozenset(each.name for each in pod.spec.containers + pod.spec.init_containers) - own
+
+
+def claim_template(pod: Pod, claim_name: str, inventory: Inventory) -> ClaimSpec | None:
+    owner = owner_of(pod, inventory)
+    if not isinstance(owner, StatefulSet):
+        return None
+    stem = claim_name.rpartition("-")[0]
+    return next((t.spec for t in owner.spec.volume_claim_templates if stem == f"{t.metadata.name}-{owner.name}"), None)

@@ -1,0 +1,90 @@
+"""Remedies for cordons and taints."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from scheduling.diagnosis.annotations import unheeded_tolerations
+from scheduling.diagnosis.near_miss import BLAND, near, near_keys, required_labels
+from scheduling.engine.decision import Decision
+from scheduling.fixes.kubectl import kubectl, named
+from scheduling.fixes.remedy import Cost, Edit, Remedy, respecified
+from scheduling.objects.node import CORDON, Node, Taint
+from scheduling.objects.pod import Pod, Toleration
+
+LAST_RESORT = Cost.AGAINST_INTENT + Cost.DISRUPTS_OTHERS
+_PASSING = re.compile(
+    r"node\.(cloudprovider\.)?kubernetes\.io/.*|.*/agent-not-ready|karpenter\.sh/(disrupted|disruption|unregistered)"
+    r"|ToBeDeletedByClusterAutoscaler|.*-taint\.cluster-autoscaler\.kubernetes\.io/.*"
+    r"|aws-node-termination-handler/.*|cloud\.google\.com/impending-node-termination"
+)
+
+
+def is_passing(taint: Taint) -> bool:
+    """Set by a controller on a node that is starting, ailing or leaving. A new node would not keep it."""
+    return _PASSING.fullmatch(taint.key) is not None
+
+
+def _untainted(node: Node, taint: Taint) -> Node:
+    kept = tuple(each for each in node.spec.taints if (each.key, each.effect) != (taint.key, taint.effect))
+    return replace(node, spec=replace(node.spec, taints=kept))
+
+
+def for_cordon(decision: Decision, number: int) -> Iterator[Remedy]:
+    node = decision.nodes.records[number]
+    open_again = _untainted(replace(node, spec=replace(node.spec, unschedulable=False)), CORDON)
+    risk = "Someone cordoned it for a reason, and other pods will go there too."
+    command = kubectl("uncordon", named(node))
+    yield Remedy(
+        "uncordon", f"Uncordon {node.name}", risk, Cost.SHARED_NODE, None, (Edit(node, open_again),), (command,)
+    )
+
+
+def _intent(pod: Pod, taint: Taint) -> tuple[int, str]:
+    """What tolerating the taint costs, by the signs that the pod was meant for such nodes, and the risk."""
+    if any(each.tolerates(taint) for each in unheeded_tolerations(pod)):
+        return Cost.EVIDENTLY_MEANT, "None: the pod's old annotation already asks for this."
+    if is_passing(taint):
+        return LAST_RESORT, "The taint marks a node that is starting, unhealthy or about to go."
+    if near_keys(taint.key, [each.key for each in pod.spec.tolerations if each.key]):
+        return Cost.EVIDENTLY_MEANT, "Little: the pod tolerates nearly this key already."
+    values = [each.value for each in pod.spec.tolerations if each.key == taint.key]
+    if taint.value in values or "" in values or near(taint.value, values):
+        return Cost.EVIDENTLY_MEANT, "Little: the pod tolerates nearly this taint already."
+    selected = any(
+        each.key == taint.key or (taint.value not in BLAND and taint.value in each.values)
+        for each in required_labels(pod)
+        if each.operator in ("In", "Exists")
+    )
+    if selected or any(taint.key in container.requests for container in pod.spec.containers):
+        return Cost.KEEPS_THE_RULE, "Little: the pod already asks for these nodes."
+    if taint.key.startswith("node-role.kubernetes.io/"):
+        return LAST_RESORT, "The taint marks a node with a role of its own, where ordinary pods should not run."
+    return Cost.AGAINST_INTENT, "Those nodes are set aside for something else. Ask their owner first."
+
+
+def for_taints(decision: Decision, number: int) -> Iterator[Remedy]:
+    pod, node = decision.pod, decision.nodes.records[number]
+    taint = next(each for each in node.spec.taints if each.forbids and not pod.tolerates(each))
+    if taint.key != CORDON.key or not node.spec.unschedulable:
+        toleration = Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect)
+        cost, risk = _intent(pod, taint)
+        yield Remedy(
+            "tolerate",
+            f"Tolerate {taint}",
+            risk,
+            cost,
+            respecified(pod, tolerations=(*pod.spec.tolerations, toleration)),
+        )
+    if not is_passing(taint) and not taint.key.partition("/")[0].endswith("kubernetes.io"):
+        summary, risk = (
+            f"Remove the taint {taint} from {node.name}",
+            "Any pod may then take the node that was set aside.",
+        )
+        command = kubectl("taint", "nodes", "--", node.name, f"{taint.key}:{taint.effect}-")
+        yield Remedy(
+            "untaint", summary, risk, Cost.AGAINST_INTENT + 20, None, (Edit(node, _untainted(node, taint)),), (command,)
+        )
