@@ -78,8 +78,9 @@ def resources(decision: Decision) -> Iterator[Finding]:
             continue
         elif (largest := int(allocatable[among].max())) < wanted:
             has = f"the largest eligible node has only {display(resource, largest)} allocatable"
-            has = has if largest else "it is offered only by nodes that its selector or tolerations rule out"
-            summary = f"The pod requests {amount}, but {has}, so more such nodes would not help."
+            has += ", so more such nodes would not help"
+            has = has if largest else "cordons, taints or its selector keep it from the only nodes that offer that"
+            summary = f"The pod requests {amount}, but {has}."
             yield about(pod, "larger-than-any-node", summary, f"More {resource} than any eligible node has")
         elif (total := sum(free.tolist())) >= wanted:
             summary = (

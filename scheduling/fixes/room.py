@@ -9,19 +9,21 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduling.diagnosis.annotations import is_unheeded_critical
+from scheduling.diagnosis.near_miss import near_misses, required_labels
 from scheduling.diagnosis.rollout import deadlock
 from scheduling.engine.decision import Decision, Verdict
 from scheduling.engine.filtering import Passes
 from scheduling.engine.placement import Move, moves_for
 from scheduling.engine.preemption import reprieve
 from scheduling.fixes.kubectl import comment, compact, kubectl, named
+from scheduling.fixes.node_rules import PLATFORM
 from scheduling.fixes.remedy import Cost, Edit, Remedy, respecified
 from scheduling.fixes.taints import is_passing
 from scheduling.index.arrays import NOWHERE, Ints, ints
 from scheduling.index.budgets import BudgetIndex
 from scheduling.manifests.admission import SYSTEM_PRIORITIES
 from scheduling.objects.classes import PriorityClass
-from scheduling.objects.meta import HOSTNAME, ObjectMeta
+from scheduling.objects.meta import HOSTNAME, Labels, ObjectMeta
 from scheduling.objects.node import Node, NodeSpec, NodeStatus
 from scheduling.objects.quantity import units
 from scheduling.objects.storage import CSINode
@@ -133,7 +135,7 @@ def raise_priority(decision: Decision, number: int) -> Iterator[Remedy]:
             return
 
 
-def add_node(decision: Decision, number: int) -> Iterator[Remedy]:
+def add_node(decision: Decision, number: int, differences: Labels | None = None) -> Iterator[Remedy]:
     """The new node's allocatable is what the DaemonSets' pods would leave of it."""
     cluster, like = decision.cluster, decision.nodes.records[number]
     rows = cluster.rows_on(number)
@@ -165,7 +167,7 @@ def add_node(decision: Decision, number: int) -> Iterator[Remedy]:
             None,
             Node(
                 "v1",
-                ObjectMeta(name, labels=like.labels | {HOSTNAME: name}),
+                ObjectMeta(name, labels=like.labels | (differences or {}) | {HOSTNAME: name}),
                 spec=NodeSpec(taints=taints),
                 status=status,
             ),
@@ -176,10 +178,12 @@ def add_node(decision: Decision, number: int) -> Iterator[Remedy]:
         meta = ObjectMeta(name, annotations=limits.metadata.annotations)
         edits.append(Edit(None, CSINode("storage.k8s.io/v1", meta, spec=replace(limits.spec, drivers=drivers))))
     where = "".join(f" {word} {value}" for word, value in (("to the pool", like.pool), ("in", like.zone)) if value)
+    but = f", but with {listed([f'{key}={value}' for key, value in differences.items()])}" if differences else ""
+    where = f"{but}," if but else where
     command = comment(f"Add a machine like {like.name}{where} with your cloud's or installer's tools. kubectl cannot.")
     yield Remedy(
         "add-node",
-        f"Add a node like {like.name}",
+        f"Add a node like {like.name}{but}",
         "It costs money and takes minutes.",
         Cost.NEW_NODE,
         None,
@@ -187,6 +191,18 @@ def add_node(decision: Decision, number: int) -> Iterator[Remedy]:
         (command,),
         target=name,
     )
+
+
+def add_platform(decision: Decision, number: int) -> Iterator[Remedy]:
+    """For a pod that asks for an OS or an architecture which no node has."""
+    absent = {
+        each.key: each.values[0]
+        for each in required_labels(decision.pod)
+        if each.key.endswith(PLATFORM) and each.operator == "In" and each.values
+        if not decision.nodes.labels.meeting(each).any() and not any(near_misses(each, decision.nodes.labels))
+    }
+    if absent:
+        yield from add_node(decision, number, absent)
 
 
 REMEDIES = (unblock_rollout, move_pods, raise_priority, add_node)

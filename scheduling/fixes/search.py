@@ -77,6 +77,8 @@ def _proposals(decision: Decision, node: int, earlier: Sequence[Remedy]) -> Iter
             yield from (remedy for propose in room.REMEDIES for remedy in propose(decision, node))
         elif not earlier and any(map(taints.is_passing, decision.nodes.records[node].spec.taints)):
             yield from room.add_node(decision, node)
+        elif result.plugin.name == "NodeAffinity":
+            yield from room.add_platform(decision, node)
 
 
 def _applied(decision: Decision, remedy: Remedy) -> Decision | None:
