@@ -60,9 +60,8 @@ def _recreated(pod: Pod, after: PodSpec) -> Delivery:
     )
 
 
-def _for_job(pod: Pod, name: str, patch: Json, inventory: Inventory) -> Delivery:
+def _for_job(pod: Pod, name: str, patch: Json, job: Job | None) -> Delivery:
     """A Job's template is immutable, and its selector holds the UID of the Job that is about to go."""
-    job = inventory.of(Job).get(f"{pod.namespace}/{name}")
     generated = {} if job and job.spec.manual_selector else {"metadata": {"labels": dict.fromkeys(JOB_LABELS)}}
     whole = generated | {"spec": ({"selector": None} if generated else {}) | {"template": generated | {"spec": patch}}}
     commands = [recreate(f"job/{name}", pod.namespace, whole)]
@@ -104,9 +103,9 @@ def delivery(pod: Pod, own: PodSpec, after: PodSpec, inventory: Inventory) -> De
         return _recreated(pod, after)
     if not patch:
         return Delivery((delete,), "The stuck pod is deleted, so that its controller makes a new one.")
-    if kind == "Job":
-        return _for_job(pod, name, patch, inventory)
     owner = owner_of(pod, inventory)
+    if kind == "Job":
+        return _for_job(pod, name, patch, owner if isinstance(owner, Job) else None)
     release, consequence = _release(pod, owner)
     whole = compact({"spec": {"template": {"spec": patch}} | release})
     command = kubectl("patch", f"{kind.lower()}/{name}", "-p", whole, namespace=pod.namespace)

@@ -65,8 +65,8 @@ def _failing(decision: Decision, node: int) -> list[Result]:
     return sorted(failing, key=lambda result: (result.plugin.name != "VolumeBinding", result.plugin.depends_on_pods))
 
 
-def _proposals(decision: Decision, node: int, earlier: Sequence[Remedy]) -> Iterator[Remedy]:
-    for result in _failing(decision, node)[:1]:
+def _proposals(decision: Decision, node: int, failing: Sequence[Result], earlier: Sequence[Remedy]) -> Iterator[Remedy]:
+    for result in failing[:1]:
         if propose := PROPOSERS.get(result.plugin.name):
             yield from propose(decision, node)
         if result.plugin.name in storage.VOLUME_RULES:
@@ -139,7 +139,9 @@ def search(start: Decision, targets: Sequence[int], manifest: Pod | Workload | N
         node = decision.nodes.number[target]
         failing, spent = _failing(decision, node), sum(each.cost for each in remedies)
         proposals = [
-            each for each in _proposals(decision, node, remedies) if all(each.summary != r.summary for r in remedies)
+            each
+            for each in _proposals(decision, node, failing, remedies)
+            if all(each.summary != r.summary for r in remedies)
         ]
         if failing and not proposals:
             dead_ends.setdefault(failing[0].plugin.brief(labels_on(failing[0], node)))

@@ -14,6 +14,7 @@ from scheduling.fixes.owners import claim_template
 from scheduling.fixes.patches import document
 from scheduling.fixes.remedy import Cost, Edit, Remedy, respecified
 from scheduling.objects.meta import ObjectMeta
+from scheduling.objects.pod import Pod, PodSpec
 from scheduling.objects.storage import PersistentVolumeClaim, StorageClass
 from scheduling.objects.volumes import ClaimSource, ClaimSpec, VolumeSize
 from scheduling.plugins.claims import Mount
@@ -30,6 +31,11 @@ def _classes(decision: Decision, number: int) -> list[StorageClass]:
     classes = decision.cluster.inventory.of(StorageClass).values()
     usable = [c for c in classes if c.waits_for_pod and c.provisions and decision.nodes.matching(c.topology)[number]]
     return sorted(usable, key=lambda each: (each.metadata.annotations.default_class != "true", each.name))
+
+
+def _remounted(pod: Pod, mount: Mount, claim_name: str) -> PodSpec:
+    changed = replace(mount.source, persistent_volume_claim=ClaimSource(claim_name))
+    return respecified(pod, volumes=tuple(changed if each is mount.source else each for each in pod.spec.volumes))
 
 
 def _is_anothers(decision: Decision, claim_name: str) -> bool:
@@ -50,16 +56,13 @@ def _for_missing_claim(decision: Decision, mount: Mount, classes: list[StorageCl
     template = claim_template(pod, mount.name, decision.cluster.inventory)
     alike = [] if template else near(mount.name, (each.name for each in claims if each.namespace == pod.namespace))
     for name in [each for each in alike if not _is_anothers(decision, each)][:1]:
-        volumes = tuple(
-            replace(v, persistent_volume_claim=ClaimSource(name)) if v is mount.source else v for v in pod.spec.volumes
-        )
         risk = "The pod gets that claim's data. Make sure that it is the one meant."
         yield Remedy(
             "claim-typo",
             f"Mount the claim {name} instead of {mount.name}",
             risk,
             Cost.EVIDENTLY_MEANT,
-            respecified(pod, volumes=volumes),
+            _remounted(pod, mount, name),
         )
     model = template or ClaimSpec(("ReadWriteOnce",), VolumeSize({"storage": GUESSED_SIZE}))
     for each in sorted(classes, key=lambda each: each.name != model.storage_class_name)[:MOST_CLASSES]:
@@ -134,16 +137,13 @@ def start_afresh(decision: Decision, number: int) -> Iterator[Remedy]:
     assert isinstance(plugin, VolumeBinding)
     if pod.controller and pod.controller.kind == "StatefulSet":
         return
-    held = (each for each in plugin.named_mounts if each.claim and each.source.persistent_volume_claim)
+    held = (each for each in plugin.named_mounts if each.claim)
     mount = next((each for each in held if _in_the_way(decision, number, each)), None)
     if mount is None or mount.claim is None:
         return
     old, taken = mount.claim, decision.cluster.inventory.of(PersistentVolumeClaim)
     names = (f"{old.name[:240]}-new-{n}" for n in count(1))
     name = next(each for each in names if f"{pod.namespace}/{each}" not in taken)
-    volumes = tuple(
-        replace(v, persistent_volume_claim=ClaimSource(name)) if v is mount.source else v for v in pod.spec.volumes
-    )
     for each in sorted(_classes(decision, number), key=lambda each: each.name != old.class_name)[:MOST_CLASSES]:
         spec = ClaimSpec(old.spec.access_modes, old.spec.resources, storage_class_name=each.name)
         spec = replace(spec, volume_mode=old.spec.volume_mode)
@@ -153,7 +153,7 @@ def start_afresh(decision: Decision, number: int) -> Iterator[Remedy]:
             f"Mount a new, empty claim in class {each.name} instead of {old.name}",
             f"The pod starts without its data, which stays in {old.name}. Only for data that can be restored.",
             Cost.AGAINST_INTENT + Cost.DISRUPTS_OTHERS + 20,
-            respecified(pod, volumes=volumes),
+            _remounted(pod, mount, name),
             (Edit(None, claim),),
             (create(document(claim)),),
         )
