@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,8 +40,8 @@ class DevicePool:
 
 
 class DeviceIndex:
-    def __init__(self, tables: Tables, booked: Iterable[ResourceClaim] = ()) -> None:
-        self._tables, self._booked = tables, booked
+    def __init__(self, tables: Tables, booked: Mapping[str, ResourceClaim] | None = None) -> None:
+        self._tables, self._booked = tables, booked or {}
         self._inventory, self._nodes = tables.inventory, tables.nodes
         self._shapes: dict[bytes, int] = {}
         self._matches: dict[tuple[str, int], Match] = {}
@@ -50,7 +50,7 @@ class DeviceIndex:
         """With the devices gone that an overlay has handed out. Selectors need not be evaluated again."""
         if not bookings.resource_claims:
             return self
-        index = DeviceIndex(self._tables, bookings.resource_claims.values())
+        index = DeviceIndex(self._tables, bookings.resource_claims)
         index._shapes, index._matches = self._shapes, self._matches
         return index
 
@@ -58,7 +58,7 @@ class DeviceIndex:
     def _holders(self) -> dict[tuple[str, str, str], ResourceClaim]:
         return {
             (each.driver, each.pool, each.device): claim
-            for claim in (*self._inventory.of(ResourceClaim).values(), *self._booked)
+            for claim in {**self._inventory.of(ResourceClaim), **self._booked}.values()
             if claim.status.allocation
             for each in claim.status.allocation.devices.results
             if not each.admin_access

@@ -13,12 +13,11 @@ from scheduling.objects.events import Event
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.kinds import KINDS
 from scheduling.objects.meta import Object
-from scheduling.objects.node import Node, Taint
+from scheduling.objects.node import UNREACHABLE, Node, Taint
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import DaemonSet, Job, ReplicaSet, ReplicationController, StatefulSet
 from scheduling.wording import counted, duration, listed
 
-UNREACHABLE = Taint("node.kubernetes.io/unreachable", effect="NoExecute")
 TAINT_FOR = {
     "NotReady": "not-ready", "Unreachable": "unreachable", "MemoryPressure": "memory-pressure",
     "DiskPressure": "disk-pressure", "PIDPressure": "pid-pressure", "NetworkUnavailable": "network-unavailable",
@@ -33,10 +32,9 @@ def _fate(pod: Pod, taint: Taint | None, now: datetime | None) -> str:
         return "already evicted, but Terminating until the node returns or is deleted"
     if taint is None:
         return "not evicted, because the node lacks the unreachable NoExecute taint"
-    limits = [each.toleration_seconds for each in pod.spec.tolerations if each.tolerates(taint)]
-    if limits and all(seconds is None for seconds in limits):
+    if (seconds := pod.stays_for(taint)) is None:
         return "never evicted, because of a toleration without a time limit"
-    grace = timedelta(seconds=min(max(min((s for s in limits if s is not None), default=0), 0), 2**31))
+    grace = timedelta(seconds=min(seconds, 2**31))
     if not taint.time_added or not now:
         return f"to be evicted {duration(grace)} after the taint was set"
     left = grace - (now - taint.time_added)
@@ -60,7 +58,7 @@ def node_findings(cluster: Cluster, number: int) -> Iterator[Finding]:
                 f"{node.name} has the condition {trouble} but not the taint {key}{sent}.",
                 next=hint,
             )
-    if "Unreachable" in node.troubles or UNREACHABLE.key in keys:
+    if node.is_unreachable:
         taint = next((t for t in node.spec.taints if (t.key, t.effect) == (UNREACHABLE.key, UNREACHABLE.effect)), None)
         pods = [pod for row in cluster.rows_on(number) if not (pod := cluster.pods.records[row]).belongs_to_node]
         if fates := Counter(_fate(pod, taint, cluster.inventory.now) for pod in pods):

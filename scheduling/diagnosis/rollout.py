@@ -11,6 +11,7 @@ from scheduling.index.arrays import NOWHERE, ints
 from scheduling.index.cluster import Tables
 from scheduling.manifests.rollouts import surge_and_unavailable
 from scheduling.objects.inventory import Inventory
+from scheduling.objects.ownership import owner_of, workload_of
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import UNSTATED, Deployment, ReplicaSet
 
@@ -19,17 +20,6 @@ class Deadlock(NamedTuple):
     deployment: Deployment
     old_rows: list[int]
     unavailable: int
-
-
-def workload_of(pod: Pod, inventory: Inventory) -> str:
-    """As `Pod.workload`, but by the ReplicaSet's own owner where the input has it."""
-    owner = pod.controller
-    known = (
-        inventory.of(ReplicaSet).get(f"{pod.namespace}/{owner.name}") if owner and owner.kind == "ReplicaSet" else None
-    )
-    if known is None:
-        return pod.workload
-    return f"{known.controller.kind}/{known.controller.name}" if known.controller else f"ReplicaSet/{known.name}"
 
 
 def rows_by_workload(tables: Tables) -> dict[tuple[str, str], list[int]]:
@@ -48,16 +38,13 @@ def _revision(pod: Pod, inventory: Inventory) -> int | None:
 
 def deadlock(decision: Decision) -> Deadlock | None:
     pod, cluster = decision.pod, decision.cluster
-    workload = workload_of(pod, cluster.inventory)
-    if decision.verdict is not Verdict.UNSCHEDULABLE or not workload.startswith("Deployment/"):
-        return None
-    deployment = cluster.inventory.of(Deployment).get(f"{pod.namespace}/{workload.partition('/')[2]}")
-    if deployment is None or deployment.spec.strategy.type != "RollingUpdate":
+    deployment = owner_of(pod, cluster.inventory) if decision.verdict is Verdict.UNSCHEDULABLE else None
+    if not isinstance(deployment, Deployment) or deployment.spec.strategy.type != "RollingUpdate":
         return None
     if deployment.spec.replicas == UNSTATED:
         deployment = replace(deployment, spec=replace(deployment.spec, replicas=1))
     records, own = cluster.pods.records, _revision(pod, cluster.inventory)
-    rows = cluster.tables.derived(rows_by_workload)[pod.namespace, workload]
+    rows = cluster.tables.derived(rows_by_workload)[pod.namespace, f"Deployment/{deployment.name}"]
     running = [row for row in rows if cluster.bound[row]]
     old = [row for row in running if records[row].controller != pod.controller]
     _, unavailable = surge_and_unavailable(deployment.spec)

@@ -26,6 +26,7 @@ class Move(NamedTuple):
         bookings = Bookings(
             {key: claim for move in moves for key, claim in move.bookings.claims.items()},
             {key: claim for move in moves for key, claim in move.bookings.resource_claims.items()},
+            {key: count for move in moves for key, count in move.bookings.allowed.items()},
         )
         return cluster.moved(ints(list(last)), ints(list(last.values())), bookings)
 
@@ -36,6 +37,10 @@ def chosen_node(decision: Decision) -> int | None:
         return decision.candidates[0].node
     if decision.verdict not in (Verdict.FITS, Verdict.UNKNOWN) or not decision.passed.any():
         return None
+    # The scheduler tries a nominated node first, and looks no further if it fits.
+    promised = decision.nodes.number.get(decision.pod.status.nominated_node_name)
+    if promised is not None and decision.feasible[promised]:
+        return promised
     nodes = np.flatnonzero(decision.feasible if decision.verdict is Verdict.FITS else decision.passed)
     return int(nodes[np.argmax(sum(decision.score(nodes).values(), np.zeros(len(nodes), np.int64)))])
 

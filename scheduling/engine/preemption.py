@@ -87,7 +87,7 @@ class Preemption:
         pods, node_of = self.cluster.pods, self.cluster.node_of
         rows = self._lower_on(self.viable)
         rows = rows[np.lexsort((pods.started[rows], -pods.priority[rows], node_of[rows]))]
-        violating = self.cluster.tables.derived(BudgetIndex).violating(rows, node_of[rows])
+        violating = self.cluster.tables.derived(BudgetIndex).violating(self.cluster, rows)
         # Pods that a budget protects are offered their place back first.
         order = np.lexsort((~violating, node_of[rows]))
         rows, violating = rows[order], violating[order]

@@ -14,6 +14,8 @@ from scheduling.objects.config import (
     PluginSet,
     ProfileConfig,
 )
+from scheduling.objects.inventory import Inventory
+from scheduling.objects.pod import DEFAULT_SCHEDULER, Pod
 from scheduling.plugins.base import Plugin, Point
 from scheduling.plugins.registry import PLUGINS
 from scheduling.versions import Rules
@@ -86,3 +88,22 @@ def build_profile(config: KubeSchedulerConfiguration, given: ProfileConfig, rule
         percentage_to_score=config.percentage_of_nodes_to_score if percentage is None else percentage,
         not_modelled=tuple(not_modelled),
     )
+
+
+def configuration(inventory: Inventory) -> KubeSchedulerConfiguration:
+    return next(iter(inventory.of(KubeSchedulerConfiguration).values()), KubeSchedulerConfiguration())
+
+
+class Profiles(dict[str, Profile]):
+    """By scheduler name. A pod that asks for another gets the default scheduler's."""
+
+    def __init__(self, inventory: Inventory, rules: Rules) -> None:
+        config = configuration(inventory)
+        given = config.profiles or (ProfileConfig(),)
+        super().__init__({each.scheduler_name: build_profile(config, each, rules) for each in given})
+        self._stand_in = self.get(DEFAULT_SCHEDULER) or build_profile(
+            KubeSchedulerConfiguration(), ProfileConfig(), rules
+        )
+
+    def of(self, pod: Pod) -> Profile:
+        return self.get(pod.spec.scheduler_name or DEFAULT_SCHEDULER) or self._stand_in

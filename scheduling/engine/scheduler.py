@@ -7,12 +7,12 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from scheduling.engine.decision import Decision
-from scheduling.engine.profile import Profile, build_profile
+from scheduling.engine.profile import Profiles
 from scheduling.index.arrays import NOWHERE, ints
 from scheduling.index.cluster import Cluster
 from scheduling.manifests.expansion import expand
 from scheduling.manifests.plan import Plan
-from scheduling.objects.config import KubeSchedulerConfiguration, Policy, ProfileConfig, ServerVersion
+from scheduling.objects.config import Policy, ServerVersion
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.kinds import kubectl_get
 from scheduling.objects.meta import Origin
@@ -29,24 +29,13 @@ class Scheduler:
         kubelets = (node.status.node_info.kubelet_version for node in inventory.of(Node).values())
         self.version = version or Version.newest(servers) or Version.newest(kubelets)
         self.rules = Rules(self.version or NEWEST)
-        self.inventory, self._rollouts = expand(inventory, self.rules)
-        self.cluster = Cluster.build(self.inventory, self.rules, [pod for each in self._rollouts for pod in each.pods])
-        self.config = next(iter(inventory.of(KubeSchedulerConfiguration).values()), KubeSchedulerConfiguration())
-        given = self.config.profiles or (ProfileConfig(),)
-        self.profiles = {each.scheduler_name: build_profile(self.config, each, self.rules) for each in given}
-
-    @cached_property
-    def _stand_in(self) -> Profile:
-        return self.profiles.get(DEFAULT_SCHEDULER) or build_profile(
-            KubeSchedulerConfiguration(), ProfileConfig(), self.rules
-        )
-
-    def profile_for(self, pod: Pod) -> Profile:
-        return self.profiles.get(pod.spec.scheduler_name or DEFAULT_SCHEDULER) or self._stand_in
+        self.inventory, self.rollouts = expand(inventory, self.rules)
+        self.cluster = Cluster.build(self.inventory, self.rules, [pod for each in self.rollouts for pod in each.pods])
+        self.profiles = Profiles(inventory, self.rules)
 
     @cached_property
     def plan(self) -> Plan:
-        return Plan(self.cluster, self._rollouts, self.decide_in)
+        return Plan(self.cluster, self.rollouts, self.decide_in)
 
     @cached_property
     def pending(self) -> list[Pod]:
@@ -63,7 +52,7 @@ class Scheduler:
         return None if gone else self.cluster.nodes.number.get(pod.spec.node_name)
 
     def decide_in(self, cluster: Cluster, pod: Pod) -> Decision:
-        return Decision(cluster, pod, self.profile_for(pod))
+        return Decision(cluster, pod, self.profiles.of(pod))
 
     def decide(self, pod: Pod) -> Decision:
         """The pod is tried alone, or in its turn if it is a manifest's. One that has a node is tried without itself."""
@@ -102,7 +91,7 @@ class Scheduler:
 
     def caveats(self, pod: Pod) -> list[str]:
         """What bears on the answer about this pod alone."""
-        found, profile, name = [], self.profile_for(pod), pod.spec.scheduler_name or DEFAULT_SCHEDULER
+        found, profile, name = [], self.profiles.of(pod), pod.spec.scheduler_name or DEFAULT_SCHEDULER
         if name not in self.profiles:
             found.append(
                 f"The pod asks for the scheduler {name}, whose rules are not known. "

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from scheduling.diagnosis.rollout import workload_of
 from scheduling.fixes.kubectl import comment, compact, kubectl, named, recreate
-from scheduling.fixes.owners import owner_of
 from scheduling.fixes.patches import Json, merge_patch, plain
 from scheduling.manifests.admission import TROUBLE_TAINTS
 from scheduling.objects.inventory import Inventory
+from scheduling.objects.ownership import owner_of, workload_of
 from scheduling.objects.pod import Pod, PodSpec
 from scheduling.objects.workloads import DaemonSet, Deployment, Job, StatefulSet, Workload
 

@@ -13,6 +13,7 @@ from scheduling.fixes import commands
 from scheduling.fixes.patches import Json, document, json_patch, plain, yaml_diff
 from scheduling.fixes.remedy import Cost, Edit, Remedy
 from scheduling.objects.meta import Object, Origin
+from scheduling.objects.new_nodes import NODE_KINDS
 from scheduling.objects.pod import Pod, PodSpec
 from scheduling.objects.workloads import CronJob, Workload
 from scheduling.wording import listed
@@ -148,7 +149,7 @@ class Fix:
         for before, after in self.edits:
             if before and after:
                 found.append(Diff(title(before), yaml_diff(document(before), document(after))))
-            elif after and after.kind not in ("Node", "CSINode"):
+            elif after and after.kind not in NODE_KINDS:
                 found.append(Diff(title(after), yaml_diff({}, document(after))))
         return found
 

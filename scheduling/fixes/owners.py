@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from scheduling.diagnosis.rollout import workload_of
 from scheduling.objects.inventory import Inventory
-from scheduling.objects.kinds import KINDS
+from scheduling.objects.ownership import owner_of
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import ClaimSpec
-from scheduling.objects.workloads import StatefulSet, Workload
+from scheduling.objects.workloads import StatefulSet
 
 USUALLY_INJECTED = frozenset(
     {
@@ -21,12 +20,6 @@ USUALLY_INJECTED = frozenset(
         "daprd",
     }
 )
-
-
-def owner_of(pod: Pod, inventory: Inventory) -> Workload | None:
-    kind, _, name = workload_of(pod, inventory).partition("/")
-    found = inventory.of(KINDS[kind]).get(f"{pod.namespace}/{name}") if kind in KINDS else None
-    return found if isinstance(found, Workload) else None
 
 
 def injected(pod: Pod, inventory: Inventory) -> frozenset[str]:

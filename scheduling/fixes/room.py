@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,15 +17,14 @@ from scheduling.engine.preemption import reprieve
 from scheduling.fixes.kubectl import comment, compact, kubectl, named
 from scheduling.fixes.node_rules import PLATFORM
 from scheduling.fixes.remedy import Cost, Edit, Remedy, respecified
-from scheduling.fixes.taints import is_passing
 from scheduling.index.arrays import NOWHERE, Ints, ints
 from scheduling.index.budgets import BudgetIndex
 from scheduling.manifests.admission import SYSTEM_PRIORITIES
 from scheduling.objects.classes import PriorityClass
-from scheduling.objects.meta import HOSTNAME, Labels, ObjectMeta
-from scheduling.objects.node import Node, NodeSpec, NodeStatus
+from scheduling.objects.meta import Labels
+from scheduling.objects.new_nodes import companions, new_names, node_like
+from scheduling.objects.node import NodeStatus
 from scheduling.objects.quantity import units
-from scheduling.objects.storage import CSINode
 from scheduling.plugins.base import refused
 from scheduling.wording import listed
 
@@ -82,7 +80,7 @@ def move_pods(decision: Decision, number: int) -> Iterator[Remedy]:
     if not len(rows) or not _clears(decision, number, rows):
         return
     rows = rows[reprieve(cluster, decision.pod, decision.filters, rows)]
-    if not 0 < len(rows) <= MOST_MOVED or budgets.violating(rows, cluster.node_of[rows]).any():
+    if not 0 < len(rows) <= MOST_MOVED or budgets.violating(cluster, rows).any():
         return
     after = Move.apply(
         cluster, [*(Move(row, NOWHERE) for row in rows.tolist()), Move(cluster.pods.row[decision.pod.key], number)]
@@ -153,30 +151,13 @@ def add_node(decision: Decision, number: int, differences: Labels | None = None)
         or any(b.pod in daemons for e in failed for b in e.blockers)
     ):
         return
-    name = next(
-        each for n in count(1) if (each := f"{like.name[:50].rstrip('.-')}-new-{n}") not in decision.nodes.number
-    )
-    room = dict(like.allocatable)
+    name, room = next(new_names(like, decision.nodes.number)), dict(like.allocatable)
     for resource, text in room.items():
         if used := int(cluster.pods.requests(resource)[rows[stays]].sum()):
             room[resource] = f"{max(units(resource, text) - used, 0)}{'m' * (resource == 'cpu')}"
-    taints = tuple(each for each in like.spec.taints if not is_passing(each))
-    status = NodeStatus(room, room, node_info=like.status.node_info)
-    edits = [
-        Edit(
-            None,
-            Node(
-                "v1",
-                ObjectMeta(name, labels=like.labels | (differences or {}) | {HOSTNAME: name}),
-                spec=NodeSpec(taints=taints),
-                status=status,
-            ),
-        )
-    ]
-    if limits := cluster.inventory.of(CSINode).get(like.name):
-        drivers = tuple(replace(each, node_id=name) for each in limits.spec.drivers or ())
-        meta = ObjectMeta(name, annotations=limits.metadata.annotations)
-        edits.append(Edit(None, CSINode("storage.k8s.io/v1", meta, spec=replace(limits.spec, drivers=drivers))))
+    node = node_like(like, name, differences or {})
+    node = replace(node, status=NodeStatus(room, room, node_info=like.status.node_info))
+    edits = [Edit(None, each) for each in (node, *companions(like, name, cluster.inventory))]
     where = "".join(f" {word} {value}" for word, value in (("to the pool", like.pool), ("in", like.zone)) if value)
     but = f", but with {listed([f'{key}={value}' for key, value in differences.items()])}" if differences else ""
     where = f"{but}," if but else where

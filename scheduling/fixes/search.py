@@ -75,7 +75,7 @@ def _proposals(decision: Decision, node: int, failing: Sequence[Result], earlier
             return
         if result.plugin.depends_on_pods:
             yield from (remedy for propose in room.REMEDIES for remedy in propose(decision, node))
-        elif not earlier and any(map(taints.is_passing, decision.nodes.records[node].spec.taints)):
+        elif not earlier and any(taint.is_passing for taint in decision.nodes.records[node].spec.taints):
             yield from room.add_node(decision, node)
         elif result.plugin.name == "NodeAffinity":
             yield from room.add_platform(decision, node)

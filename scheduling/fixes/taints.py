@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -16,16 +15,6 @@ from scheduling.objects.node import CORDON, Node, Taint
 from scheduling.objects.pod import Pod, Toleration
 
 LAST_RESORT = Cost.AGAINST_INTENT + Cost.DISRUPTS_OTHERS
-_PASSING = re.compile(
-    r"node\.(cloudprovider\.)?kubernetes\.io/.*|.*/agent-not-ready|karpenter\.sh/(disrupted|disruption|unregistered)"
-    r"|ToBeDeletedByClusterAutoscaler|.*-taint\.cluster-autoscaler\.kubernetes\.io/.*"
-    r"|aws-node-termination-handler/.*|cloud\.google\.com/impending-node-termination"
-)
-
-
-def is_passing(taint: Taint) -> bool:
-    """Set by a controller on a node that is starting, ailing or leaving. A new node would not keep it."""
-    return _PASSING.fullmatch(taint.key) is not None
 
 
 def _untainted(node: Node, taint: Taint) -> Node:
@@ -47,7 +36,7 @@ def _intent(pod: Pod, taint: Taint) -> tuple[int, str]:
     """What tolerating the taint costs, by the signs that the pod was meant for such nodes, and the risk."""
     if any(each.tolerates(taint) for each in unheeded_tolerations(pod)):
         return Cost.EVIDENTLY_MEANT, "None: the pod's old annotation already asks for this."
-    if is_passing(taint):
+    if taint.is_passing:
         return LAST_RESORT, "The taint marks a node that is starting, unhealthy or about to go."
     if near_keys(taint.key, [each.key for each in pod.spec.tolerations if each.key]):
         return Cost.EVIDENTLY_MEANT, "Little: the pod tolerates nearly this key already."
@@ -79,7 +68,7 @@ def for_taints(decision: Decision, number: int) -> Iterator[Remedy]:
             cost,
             respecified(pod, tolerations=(*pod.spec.tolerations, toleration)),
         )
-    if not is_passing(taint) and not taint.key.partition("/")[0].endswith("kubernetes.io"):
+    if not taint.is_passing and not taint.key.partition("/")[0].endswith("kubernetes.io"):
         summary, risk = (
             f"Remove the taint {taint} from {node.name}",
             "Any pod may then take the node that was set aside.",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from scheduling.index.arrays import NO_ROWS, Ints, Mask, ints
-from scheduling.index.cluster import Tables
+from scheduling.index.cluster import Cluster, Tables
 from scheduling.objects.workloads import PodDisruptionBudget
 
 
@@ -28,13 +28,14 @@ class BudgetIndex:
             )
         self._rows = np.concatenate(covered)
         self._budget = np.repeat(np.arange(len(self.budgets)), [len(rows) for rows in covered[1:]])
-        self._allowed = ints([budget.status.disruptions_allowed for budget in self.budgets])
 
     def covering(self, row: int) -> list[PodDisruptionBudget]:
         return [self.budgets[number] for number in self._budget[self._rows == row]]
 
-    def violating(self, rows: Ints, nodes: Ints) -> Mask:
+    def violating(self, cluster: Cluster, rows: Ints) -> Mask:
         """Which pods would overdraw a budget if each node's were evicted in this order. Rows come node by node."""
+        nodes, changed = cluster.node_of[rows], cluster.bookings.allowed
+        allowed = ints([changed.get(each.key, each.status.disruptions_allowed) for each in self.budgets])
         position = np.full(len(self._pods), -1)
         position[rows] = np.arange(len(rows))
         taking_part = position[self._rows] >= 0
@@ -44,5 +45,5 @@ class BudgetIndex:
         group = budgets * (int(nodes.max(initial=0)) + 1) + nodes[places]
         earlier = np.arange(len(group)) - np.searchsorted(group, group)
         violating = np.zeros(len(rows), bool)
-        violating[places[earlier >= self._allowed[budgets]]] = True
+        violating[places[earlier >= allowed[budgets]]] = True
         return violating

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -94,14 +95,28 @@ class Cluster:
         )
 
     def moved(self, rows: Ints, nodes: Ints | int, bookings: Bookings | None = None) -> Cluster:
-        """The same cluster with these pods on these nodes, or NOWHERE."""
+        """The same cluster with these pods on these nodes, or NOWHERE. They lose any nomination."""
         node_of = self.node_of.copy()
         node_of[rows] = nodes
         overlay = Cluster(self.tables, node_of, self.bookings | bookings if bookings else self.bookings)
+        nominees, promised = overlay.nominated = self.nominated
+        if len(nominees):
+            stands = ~np.isin(nominees, rows)
+            overlay.nominated = nominees[stands], promised[stands]
+        places = np.concatenate((node_of[rows], self.node_of[rows]))
         for (resource, scored), totals in list(self._requested.items()):
             amounts = self.pods.requests(resource, scored=scored)[rows]
-            gained, lost = (sums(len(totals), places[rows], amounts) for places in (node_of, self.node_of))
-            overlay._requested[resource, scored] = totals + gained - lost
+            overlay._requested[resource, scored] = totals + sums(
+                len(totals), places, np.concatenate((amounts, -amounts))
+            )
+        return overlay
+
+    def retainted(self, records: Sequence[Node]) -> Cluster:
+        """The same cluster with other taints, cordons or conditions on these nodes. No shared index reads those."""
+        tables = copy(self.tables)
+        tables.nodes = self.nodes.retainted(records)
+        overlay = Cluster(tables, self.node_of, self.bookings)
+        overlay._requested, overlay.nominated = dict(self._requested), self.nominated
         return overlay
 
     def total(self, column: Ints | Mask) -> Ints:

@@ -15,6 +15,10 @@ from scheduling.objects.quantity import units
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, equalities
 
 
+def _timeless(node: Node) -> tuple[Taint, ...]:
+    return tuple(Taint(each.key, each.value, each.effect) for each in node.spec.taints)
+
+
 class NodeTable:
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.records = sorted(nodes, key=lambda node: node.name)
@@ -23,6 +27,20 @@ class NodeTable:
         self.labels = LabelIndex([node.labels for node in self.records])
         self._allocatable: dict[str, Ints] = {}
         self._untolerated: dict[tuple[Toleration, ...], dict[Taint, Mask]] = {}
+
+    def retainted(self, records: Iterable[Node]) -> NodeTable:
+        """With new records for nodes whose labels, resources and images stay the same."""
+        table = NodeTable(())
+        table.records, table.names, table.number = list(self.records), self.names, self.number
+        table.labels, table._allocatable, table.images = self.labels, self._allocatable, self.images
+        (sets, codes), table.cordoned = self.taint_sets, self.cordoned.copy()
+        sets, codes = table.taint_sets = list(sets), codes.copy()
+        for node in records:
+            number, taints = self.number[node.name], _timeless(node)
+            sets += [taints] * (taints not in sets)
+            table.records[number], table.cordoned[number] = node, node.spec.unschedulable
+            codes[number] = sets.index(taints)
+        return table
 
     def __len__(self) -> int:
         return len(self.records)
@@ -67,8 +85,7 @@ class NodeTable:
     def taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:
         """The distinct lists of taints, of which there are few, and which one each node has."""
         distinct: dict[tuple[Taint, ...], int] = {}
-        timeless = (tuple(Taint(t.key, t.value, t.effect) for t in node.spec.taints) for node in self.records)
-        codes = ints([distinct.setdefault(taints, len(distinct)) for taints in timeless])
+        codes = ints([distinct.setdefault(taints, len(distinct)) for taints in map(_timeless, self.records)])
         return list(distinct), codes
 
     def untolerated(self, pod: Pod) -> dict[Taint, Mask]:

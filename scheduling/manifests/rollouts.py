@@ -41,10 +41,10 @@ def surge_and_unavailable(spec: workloads.DeploymentSpec) -> tuple[int, int]:
     return surge, unavailable if surge or unavailable else 1
 
 
-def _deployment(workload: workloads.Deployment, old: list[Pod]) -> Iterator[Step]:
-    count = workload.spec.replicas
+def rolling(spec: workloads.DeploymentSpec, old: list[Pod], new: Iterator[Pod]) -> Iterator[Step]:
+    count = spec.replicas
     waiting = [pod for pod in old if not pod.spec.node_name]
-    if workload.spec.strategy.type == "Recreate" or not count:
+    if spec.strategy.type == "Recreate" or not count:
         waiting = old
     # Pods without a node go first, then the newest.
     gone = set(map(id, waiting))
@@ -52,8 +52,8 @@ def _deployment(workload: workloads.Deployment, old: list[Pod]) -> Iterator[Step
         (pod for pod in old if id(pod) not in gone), key=lambda pod: pod.metadata.creation_timestamp or LONG_AGO
     )
     yield Step(delete=waiting)
-    surge, unavailable = surge_and_unavailable(workload.spec)
-    new, created = controllers.replicas(workload, count), 0
+    surge, unavailable = surge_and_unavailable(spec)
+    created = 0
     while created < count or old:
         needs = count - unavailable - len(old) + 1
         if created < count and len(old) + created < count + surge and not (old and needs <= 0):
@@ -97,7 +97,7 @@ def rollout(manifest: Pod | workloads.Workload, old: list[Pod], nodes: NodeTable
         case Pod():
             yield Step(manifest, old)
         case workloads.Deployment():
-            yield from _deployment(manifest, old)
+            yield from rolling(manifest.spec, old, controllers.replicas(manifest, manifest.spec.replicas))
         case workloads.StatefulSet():
             yield from _stateful_set(manifest, old)
         case workloads.DaemonSet():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from msgspec import field
 
 from scheduling.objects.meta import BETA_ZONE, ZONE, Int64, Object, Record, Time
@@ -13,6 +15,11 @@ POOL_LABELS = (
     "nodepool", "pool",
 )  # fmt: skip
 ROLE_PREFIX = "node-role.kubernetes.io/"
+_PASSING = re.compile(
+    r"node\.(cloudprovider\.)?kubernetes\.io/.*|.*/agent-not-ready|karpenter\.sh/(disrupted|disruption|unregistered)"
+    r"|ToBeDeletedByClusterAutoscaler|.*-taint\.cluster-autoscaler\.kubernetes\.io/.*"
+    r"|aws-node-termination-handler/.*|cloud\.google\.com/impending-node-termination"
+)
 
 
 class Taint(Record, frozen=True):
@@ -26,6 +33,11 @@ class Taint(Record, frozen=True):
         return self.effect in ("NoSchedule", "NoExecute")
 
     @property
+    def is_passing(self) -> bool:
+        """Set by a controller on a node that is starting, ailing or leaving. A new node would not keep it."""
+        return _PASSING.fullmatch(self.key) is not None
+
+    @property
     def pair(self) -> str:
         return f"{self.key}={self.value}" if self.value else self.key
 
@@ -34,6 +46,7 @@ class Taint(Record, frozen=True):
 
 
 CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+UNREACHABLE = Taint("node.kubernetes.io/unreachable", effect="NoExecute")
 
 
 class NodeSpec(Record, frozen=True):
@@ -99,3 +112,7 @@ class Node(Object, frozen=True):
     @property
     def troubles(self) -> list[str]:
         return [condition.trouble for condition in self.status.conditions if condition.trouble]
+
+    @property
+    def is_unreachable(self) -> bool:
+        return "Unreachable" in self.troubles or any(taint.key == UNREACHABLE.key for taint in self.spec.taints)

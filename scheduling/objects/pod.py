@@ -167,9 +167,20 @@ class Pod(Object, frozen=True):
         return self.metadata.deletion_timestamp is not None
 
     @property
+    def is_ready(self) -> bool:
+        """A hand-made pod that says nothing of it is ready once it has a node."""
+        if condition := self.condition("Ready"):
+            return condition.status == "True"
+        return bool(self.spec.node_name) and self.status.phase in ("", "Running")
+
+    @property
+    def owner_kind(self) -> str:
+        return owner.kind if (owner := self.controller) else ""
+
+    @property
     def belongs_to_node(self) -> bool:
         """A DaemonSet's pod or a static one, which cannot run anywhere else."""
-        return self.controller is not None and self.controller.kind in ("DaemonSet", "Node")
+        return self.owner_kind in ("DaemonSet", "Node")
 
     def condition(self, kind: str) -> PodCondition | None:
         return next((each for each in self.status.conditions if each.type == kind), None)
@@ -181,6 +192,13 @@ class Pod(Object, frozen=True):
 
     def tolerates(self, taint: Taint) -> bool:
         return any(toleration.tolerates(taint) for toleration in self.spec.tolerations)
+
+    def stays_for(self, taint: Taint) -> int | None:
+        """The seconds until a NoExecute taint evicts it, or None for ever. Only the first toleration that fits counts."""
+        toleration = next((each for each in self.spec.tolerations if each.tolerates(taint)), None)
+        if toleration is None:
+            return 0
+        return None if toleration.toleration_seconds is None else max(toleration.toleration_seconds, 0)
 
     def claim_name(self, volume: Volume) -> str:
         source = volume.persistent_volume_claim

@@ -123,6 +123,7 @@ class CSINodeDriver(Record, frozen=True):
     name: str = ""
     node_id: str = field(default="", name="nodeID")
     allocatable: VolumeCount = VolumeCount()
+    topology_keys: tuple[str, ...] | None = None
 
 
 class CSINodeSpec(Record, frozen=True):

@@ -60,6 +60,7 @@ class Ordinals(Record, frozen=True):
 
 class StatefulSetSpec(DaemonSetSpec, frozen=True):
     ordinals: Ordinals = Ordinals()
+    pod_management_policy: str = "OrderedReady"
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
 
 
@@ -154,6 +155,9 @@ class Service(Object, frozen=True):
 
 class BudgetSpec(Record, frozen=True):
     selector: LabelSelector | None = None
+    min_available: Int32 | str | None = None
+    max_unavailable: Int32 | str | None = None
+    unhealthy_pod_eviction_policy: str = ""
 
 
 class BudgetStatus(Record, frozen=True):

@@ -169,15 +169,17 @@ class DynamicResources(Plugin):
     def reserve(self, node: int) -> Bookings:
         picks = () if self._unseen_class else allocate(self._index, self._index.pools[node], self._open).picks
         here = NodeSelector.naming(self.nodes.names[node])
-        claims = {}
+        user = Consumer(self.pod.name, self.pod.metadata.uid)
+        claims = {
+            claim.key: replace(claim, status=replace(claim.status, reserved_for=(*claim.status.reserved_for, user)))
+            for claim in self._claims
+        }
         for claim in self._open:
             own = ((pick.device, pick.choice.admin_access) for pick in picks if pick.claim is claim)
             devices = AllocatedDevices(
                 tuple(AllocatedDevice(d.driver, d.pool, d.device.name, admin) for d, admin in own)
             )
-            claims[claim.key] = replace(
-                claim, status=ResourceClaimStatus(Allocation(devices, here), (Consumer(self.pod.name),))
-            )
+            claims[claim.key] = replace(claim, status=ResourceClaimStatus(Allocation(devices, here), (user,)))
         return Bookings(resource_claims=claims)
 
     def post_filter(self, prepared: bool, tried: Mask) -> Remark:

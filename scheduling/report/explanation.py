@@ -9,11 +9,11 @@ import numpy as np
 from scheduling.diagnosis.cluster import after_binding, node_findings
 from scheduling.diagnosis.finding import Finding
 from scheduling.diagnosis.pod import pod_findings
-from scheduling.diagnosis.rollout import workload_of
 from scheduling.engine.decision import Verdict
 from scheduling.engine.filtering import labels_on
 from scheduling.engine.scheduler import Scheduler
 from scheduling.fixes.search import Search, search
+from scheduling.objects.ownership import workload_of
 from scheduling.objects.pod import Pod
 from scheduling.plugins.evidence import Outcome
 from scheduling.report.agreement import Agreement, agreement

@@ -9,6 +9,7 @@ from scheduling.engine.decision import Verdict
 from scheduling.index.cluster import Cluster
 from scheduling.objects import node, pod
 from scheduling.objects.inventory import Inventory
+from scheduling.objects.ownership import workload_of
 from scheduling.report.explanation import Explanation
 from webapp.snapshots.models import Event, Node, Pod, Snapshot
 
@@ -43,20 +44,20 @@ def nodes(snapshot: Snapshot, cluster: Cluster) -> Iterator[Node]:
         )
 
 
-def plain_pod(snapshot: Snapshot, record: pod.Pod) -> Pod:
+def plain_pod(snapshot: Snapshot, record: pod.Pod, inventory: Inventory) -> Pod:
     return Pod(
         snapshot=snapshot,
         namespace=storable(record.namespace),
         name=storable(record.name),
         node_name=storable(record.spec.node_name),
         phase=storable(record.status.phase),
-        workload=storable(record.workload),
+        workload=storable(workload_of(record, inventory)),
         since=storable_time(record.waiting_since),
     )
 
 
 def pending_pod(snapshot: Snapshot, explanation: Explanation) -> Pod:
-    row = plain_pod(snapshot, explanation.pod)
+    row = plain_pod(snapshot, explanation.pod, explanation.scheduler.inventory)
     row.pending, row.verdict, row.cause = True, explanation.verdict, storable(explanation.cause)
     row.classic = "" if explanation.verdict is Verdict.FITS else explanation.decision.classic
     return row

@@ -129,7 +129,9 @@ def mirror_pods(snapshot_id: str) -> None:
         if (snapshot := unmirrored.select_for_update().first()) is None:
             return
         done = snapshot.pods.filter(pending=False).count()
-        Pod.objects.bulk_create(rows.plain_pod(snapshot, pod) for pod in others[done : done + MIRROR_BATCH])
+        Pod.objects.bulk_create(
+            rows.plain_pod(snapshot, pod, scheduler.inventory) for pod in others[done : done + MIRROR_BATCH]
+        )
         if done + MIRROR_BATCH < len(others):
             worker.enqueue(mirror_pods, snapshot_id)
         else:

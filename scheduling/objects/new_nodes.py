@@ -1,0 +1,46 @@
+"""A new node like an existing one, and the objects that its drivers would publish."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+from itertools import count
+
+from msgspec.structs import replace
+
+from scheduling.objects.devices import ResourceSlice
+from scheduling.objects.inventory import Inventory
+from scheduling.objects.meta import HOSTNAME, Labels, Object, ObjectMeta
+from scheduling.objects.node import Node, NodeCondition, NodeSpec, NodeStatus
+from scheduling.objects.storage import CSINode
+
+NODE_KINDS = ("Node", "CSINode", "ResourceSlice")
+
+
+def new_names(like: Node, taken: Container[str]) -> Iterator[str]:
+    names = (f"{like.name[:50].rstrip('.-')}-new-{number}" for number in count(1))
+    return (name for name in names if name not in taken)
+
+
+def node_like(like: Node, name: str, differences: Labels) -> Node:
+    """Healthy, open, and without images. A label that held the other node's name holds its own."""
+    labels = {key: name if value == like.name else value for key, value in like.labels.items()}
+    taints = tuple(each for each in like.spec.taints if not each.is_passing)
+    old = like.status
+    return Node(
+        "v1",
+        ObjectMeta(name, labels=labels | differences | {HOSTNAME: name}),
+        spec=NodeSpec(taints=taints),
+        status=NodeStatus(old.capacity, old.allocatable, (NodeCondition("Ready", "True"),), node_info=old.node_info),
+    )
+
+
+def companions(like: Node, name: str, inventory: Inventory) -> Iterator[Object]:
+    if limits := inventory.of(CSINode).get(like.name):
+        drivers = tuple(replace(each, node_id=name) for each in limits.spec.drivers or ())
+        meta = ObjectMeta(name, annotations=limits.metadata.annotations)
+        yield CSINode("storage.k8s.io/v1", meta, spec=replace(limits.spec, drivers=drivers))
+    own = (each.spec for each in inventory.of(ResourceSlice).values() if each.spec.node_name == like.name)
+    for number, spec in enumerate(own):
+        pool = replace(spec.pool, name=name if spec.pool.name == like.name else f"{spec.pool.name}-{name}")
+        meta = ObjectMeta(f"{name}-{number}")
+        yield ResourceSlice("resource.k8s.io/v1", meta, spec=replace(spec, node_name=name, pool=pool))
