@@ -48,6 +48,8 @@ class Remedy:
     inherited: bool = False
     # The node to aim for from here on, if the remedy brings one.
     target: str = ""
+    # The node that the new one is like.
+    like: str = ""
 
 
 def respecified(pod: Pod, **fields: Any) -> PodSpec:

@@ -171,6 +171,7 @@ def add_node(decision: Decision, number: int, differences: Labels | None = None)
         tuple(edits),
         (command,),
         target=name,
+        like=like.name,
     )
 
 

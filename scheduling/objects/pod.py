@@ -194,7 +194,7 @@ class Pod(Object, frozen=True):
         return any(toleration.tolerates(taint) for toleration in self.spec.tolerations)
 
     def stays_for(self, taint: Taint) -> int | None:
-        """The seconds until a NoExecute taint evicts it, or None for ever. Only the first toleration that fits counts."""
+        """Seconds until a NoExecute taint evicts it, or None for ever. Only the first toleration that fits counts."""
         toleration = next((each for each in self.spec.tolerations if each.tolerates(taint)), None)
         if toleration is None:
             return 0

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from scheduling.engine.scheduler import Scheduler
 from scheduling.errors import InputError
+from scheduling.objects.meta import ObjectMeta
 from scheduling.objects.pod import Pod
 from scheduling.objects.selectors import matches, parse_selector
 from scheduling.wording import listed
+
+if TYPE_CHECKING:
+    from scheduling.simulation.result import Result
+    from scheduling.simulation.run import Simulation
 
 
 def find_pod(scheduler: Scheduler, name: str, namespace: str | None = None) -> Pod:
@@ -29,9 +38,25 @@ def choose(scheduler: Scheduler, names: list[str], namespace: str | None, labels
     """The named pods, or else the pending ones that the namespace and selector admit."""
     if names:
         return [find_pod(scheduler, name, namespace) for name in names]
+    wanted = _admitting(namespace, labels)
+    return [pod for pod in scheduler.pending if wanted(pod)]
+
+
+def _admitting(namespace: str | None, labels: str | None) -> Callable[[Pod], bool]:
     try:
         selector = parse_selector(labels or "")
     except ValueError as error:
         raise InputError(f"Bad selector: {error}.") from None
-    pending = scheduler.pending
-    return [pod for pod in pending if namespace in (None, pod.namespace) and matches(selector, pod.labels)]
+    return lambda pod: namespace in (None, pod.namespace) and matches(selector, pod.labels)
+
+
+def narrowed(simulation: Simulation, scheduler: Scheduler, namespace: str | None, labels: str | None) -> Result:
+    """The whole cluster is simulated, and only these pods are reported."""
+    if namespace is None and not labels:
+        return simulation.result
+    wanted, pods = _admitting(namespace, labels), {**scheduler.inventory.of(Pod), **simulation.after.of(Pod)}
+
+    def is_shown(key: str) -> bool:
+        return wanted(pods.get(key) or Pod(metadata=ObjectMeta(namespace=key.partition("/")[0])))
+
+    return replace(simulation.result, fates=tuple(each for each in simulation.result.fates if is_shown(each.pod)))

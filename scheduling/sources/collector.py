@@ -176,7 +176,7 @@ class Collector:
                 self.keep(_decode(item, name), api_version)
             except msgspec.ValidationError as error:
                 self._manifests_skipped += issubclass(KINDS[name], Workload | Pod) and b'"status"' not in bytes(item)
-                self.warn(f"skipped {name} {_name_of(item)}: {_in_plain_words(error)}")
+                self.warn(f"skipped {name} {_name_of(item)}: {in_plain_words(error)}")
         elif name:
             self.skipped[_qualified(name, api_version)] += 1
         elif version := _server_version(item):
@@ -258,7 +258,7 @@ def _name_of(item: Json) -> str:
     return f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name
 
 
-def _in_plain_words(error: msgspec.ValidationError) -> str:
+def in_plain_words(error: msgspec.ValidationError) -> str:
     problem, _, path = str(error).rpartition(" - at `$.")
     if "matching regex" in problem:
         problem = "expected a quantity such as 500m or 2Gi"

@@ -82,7 +82,7 @@ class _Reader:
                 self._read_member(member, source.name, progress)
                 continue
             self.is_must_gather |= "cluster-scoped-resources/" in member.path
-            head = text.head_text(member)
+            head = text.decoded(member.head)
             if not (layouts.is_data(member.path, head) or re.match(r"\s*Name:", head)) or not head:
                 self.unpacker.skipped += 1
                 continue

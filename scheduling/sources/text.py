@@ -16,8 +16,8 @@ START, END = b"==== START logs for ", b"==== END logs for "
 _SIGN_OFF = re.compile(rb"Cluster info dumped to [^\n]*\s*\Z")
 
 
-def head_text(member: Member) -> str:
-    return member.head.decode(json.detect_encoding(member.head), "replace")
+def decoded(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), "replace")
 
 
 def _chunks(member: Member) -> Iterator[bytes]:

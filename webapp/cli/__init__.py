@@ -9,11 +9,12 @@ import sys
 import click
 
 from scheduling.errors import InputError
-from webapp.cli import decode, explain, serve
+from webapp.cli import decode, explain, serve, simulate
 
 
 @click.group(
-    commands=[serve.serve, explain.explain, decode.decode], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[serve.serve, explain.explain, decode.decode, simulate.simulate, simulate.capacity, simulate.resilience],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="unpend", message="%(package)s %(version)s")
 def unpend() -> None:

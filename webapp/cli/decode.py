@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 
 import click
@@ -17,11 +16,11 @@ from webapp.cli.options import output_option, print_json
 def decode(words: tuple[str, ...], output: str) -> None:
     """Read a failure message, with no cluster at hand. Without TEXT, it comes from standard input."""
     from scheduling.messages.reader import MOST_CHARACTERS
+    from scheduling.sources.text import decoded
 
     message = " ".join(words)
     if message in ("", "-"):
-        data = sys.stdin.buffer.read(4 * MOST_CHARACTERS + 1)
-        message = data.decode(json.detect_encoding(data), "replace")
+        message = decoded(sys.stdin.buffer.read(4 * MOST_CHARACTERS + 1))
     if not message.strip():
         raise InputError("There is no message to read. Give it as an argument, or on standard input.")
     if len(message) > MOST_CHARACTERS:

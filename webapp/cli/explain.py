@@ -9,7 +9,7 @@ import click
 
 from scheduling.errors import InputError
 from webapp.cli.decode import print_decoded
-from webapp.cli.options import load, output_option, print_json
+from webapp.cli.options import Where, cluster_options, output_option, print_json, print_warnings, selection_options
 
 if TYPE_CHECKING:
     from scheduling.engine.scheduler import Scheduler
@@ -19,24 +19,20 @@ NO_MANIFESTS = "The input holds no manifest. An object with a UID, creation time
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--pod", multiple=True, metavar="NS/NAME", help="Explain this pod in full. May be repeated.")
 @click.option("--detail", is_flag=True, help="Give every node of every pod.")
-@click.option("-n", "--namespace", help="Only pods in this namespace. Manifests that name none go there.")
-@click.option("-A", "--all-namespaces", is_flag=True, help="Pods in any namespace (the default).")
-@click.option("-l", "--selector", help="Only pods with these labels.")
+@selection_options
 @click.option("--manifests-only", is_flag=True, help="Only the pods that manifests would create.")
-@click.option("--kubernetes-version", metavar="1.X[.Y]", help="Whose rules to apply. By default the input's own.")
+@cluster_options
 @output_option
 def explain(
-    files: tuple[str, ...],
+    where: Where,
     pod: tuple[str, ...],
     detail: bool,
     namespace: str | None,
     all_namespaces: bool,
     selector: str | None,
     manifests_only: bool,
-    kubernetes_version: str | None,
     output: str,
 ) -> None:
     """Explain each pending pod, tried alone.
@@ -44,7 +40,7 @@ def explain(
     FILE is a file, a folder, an archive, or - for standard input. All are one cluster.
     Exits with 0 if every pod can be placed, 1 if not, and 2 on bad input.
     """
-    scheduler = load(files, kubernetes_version, namespace)
+    scheduler = where.load(namespace)
     if message := scheduler.inventory.lone_message:
         _only_a_message(scheduler, message, output)
     from scheduling.report.selection import choose
@@ -110,7 +106,5 @@ def _as_text(scheduler: Scheduler, pods: list[Pod], detail: bool, in_full: bool)
         ["", text("Elsewhere in the cluster", "bold"), *findings(elsewhere, most=None if detail else 10)]
         * bool(elsewhere),
     )
-    console(errors=True).print(text(scheduler.inventory.provenance.summary, "dim"), soft_wrap=True)
-    for warning in scheduler.warnings:
-        console(errors=True).print(text(f"Warning: {warning}", "yellow"), soft_wrap=True)
+    print_warnings(scheduler)
     return placed

@@ -1,0 +1,1 @@
+"""What happens if the cluster changes: scenarios, capacity and resilience."""

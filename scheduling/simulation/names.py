@@ -1,0 +1,96 @@
+"""Finds the nodes, zones, pods and workloads that a user names, or says what they may have meant."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
+from heapq import nlargest
+from itertools import pairwise
+
+from scheduling.errors import InputError
+from scheduling.objects.inventory import Inventory
+from scheduling.objects.kinds import RESOURCES
+from scheduling.objects.node import Node
+from scheduling.objects.ownership import workload_of
+from scheduling.objects.pod import Pod
+from scheduling.objects.selectors import matches, parse_selector
+from scheduling.objects.workloads import Workload
+from scheduling.wording import listed
+
+MOST_COMPARED = 500
+SHORT_KINDS = {short: kind.__name__.lower() for kind, short in RESOURCES.items()}
+
+
+def unknown(noun: str, wanted: str, names: Collection[str]) -> InputError:
+    """Of many names, only those that share the most pairs of letters with it are compared."""
+    pairs = set(pairwise(wanted.lower()))
+    closest = nlargest(MOST_COMPARED, names, key=lambda name: len(pairs.intersection(pairwise(name))))
+    likely = {name.lower(): name for name in closest}
+    near = get_close_matches(wanted.lower(), likely, 1, 0)
+    hint = f"The nearest name is {likely[near[0]]}." if near else f"The cluster has no {noun} at all."
+    return InputError(f"There is no {noun} {wanted}. {hint}")
+
+
+def find_nodes(wanted: Iterable[str], nodes: Mapping[str, Node]) -> list[Node]:
+    found: dict[str, Node] = {}
+    for name in wanted:
+        if node := nodes.get(name) or nodes.get(name.removeprefix("node/")):
+            found[node.name] = node
+        elif "=" not in name:
+            raise unknown("node", name, nodes)
+        else:
+            try:
+                selector = parse_selector(name)
+            except ValueError as error:
+                raise InputError(f"Bad selector: {error}.") from None
+            if not (selected := sorted(key for key, each in nodes.items() if matches(selector, each.labels))):
+                pairs = {f"{key}={value}" for each in nodes.values() for key, value in each.labels.items()}
+                raise unknown("node with the label", name, sorted(pairs))
+            found |= {key: nodes[key] for key in selected}
+    return list(found.values())
+
+
+def find_zones(wanted: Collection[str], nodes: Mapping[str, Node]) -> list[Node]:
+    zones = sorted({node.zone for node in nodes.values()} - {""})
+    for zone in wanted:
+        if zone not in zones:
+            raise unknown("zone", zone, zones)
+    return [node for _, node in sorted(nodes.items()) if node.zone in wanted]
+
+
+def workloads(inventory: Inventory) -> dict[str, list[Pod]]:
+    """Living pods by `NS/Kind/name`. An owner reference is enough to know of a workload."""
+    found: dict[str, list[Pod]] = {}
+    for kind in (kind for kind in RESOURCES if issubclass(kind, Workload)):
+        for each in inventory.of(kind).values():
+            if not each.controller or each.controller.kind != "Deployment":
+                found[f"{each.namespace}/{each.kind}/{each.name}"] = []
+    for pod in inventory.of(Pod).values():
+        if pod.metadata.owner_references and not pod.is_finished and (workload := workload_of(pod, inventory)):
+            members = found.setdefault(f"{pod.namespace}/{workload}", [])
+            members += [pod] * (not pod.is_terminating or pod.owner_kind == "StatefulSet")
+    return found
+
+
+def matching(wanted: str, keys: Collection[str]) -> list[str]:
+    """Of `NS/NAME` or `NS/Kind/NAME`, namespace and kind may be left out, and the kind written as for kubectl."""
+    if wanted in keys:
+        return [wanted]
+    *before, name = wanted.split("/")
+
+    def fits(key: str) -> bool:
+        namespace, *kinds, _ = key.split("/")
+        kind = (kinds or ["pod"])[0].lower()
+        is_kind = bool(before) and kind in (word := before[-1].lower(), word.removesuffix("s"), SHORT_KINDS.get(word))
+        return before in ([], [namespace]) or (is_kind and before[:-1] in ([], [namespace]))
+
+    return [key for key in keys if key.endswith(f"/{name}") and fits(key)]
+
+
+def find(noun: str, wanted: str, keys: Collection[str]) -> str:
+    found = matching(wanted, keys)
+    if found[1:]:
+        raise InputError(f"{wanted} could be {listed(found, 5)}. Say which.")
+    if not found:
+        raise unknown(noun, wanted, keys)
+    return found[0]

@@ -1,0 +1,161 @@
+"""What becomes of the pods when nodes are lost, drained, deleted, added or changed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from scheduling.objects.inventory import LONG_AGO
+from scheduling.objects.meta import Origin
+from scheduling.objects.new_nodes import companions
+from scheduling.objects.node import UNREACHABLE, Node
+from scheduling.objects.pod import Pod
+from scheduling.simulation import daemons
+from scheduling.simulation.queue import Queue
+from scheduling.simulation.replicas import ordinal
+from scheduling.simulation.result import Blockage, Cause, End
+from scheduling.simulation.state import State
+from scheduling.simulation.world import BARE, NOT_READY, Progress, World
+from scheduling.wording import listed
+
+NOT_REPLACED = "A StatefulSet does not replace a pod on an unreachable node until that node is deleted."
+NEVER_EVICTED = "It tolerates an unreachable node without a time limit, so it is never evicted."
+
+
+def _in_order(pods: Iterable[Pod]) -> list[Pod]:
+    """Their replacements are all as old as each other, so they queue by name."""
+    return sorted(pods, key=lambda pod: (pod.key.rstrip("0123456789"), ordinal(pod), pod.key))
+
+
+def _tenants(state: State, nodes: Iterable[Node]) -> list[Pod]:
+    return _in_order(pod for node in nodes for pod in state.pods_on(node.name))
+
+
+def _is_replaced_at_once(pod: Pod) -> bool:
+    return pod.owner_kind not in ("", "StatefulSet")
+
+
+def _remnant(pod: Pod, state: State) -> Pod:
+    """An evicted pod whose kubelet never confirms the deletion. It makes way for its replacement's name."""
+    name = pod.name
+    while _is_replaced_at_once(pod) and state.get(Pod, f"{pod.namespace}/{name}"):
+        name += "-evicted"
+    meta = replace(pod.metadata, name=name, deletion_timestamp=state.now or LONG_AGO)
+    return replace(pod, metadata=meta, origin=Origin.MANIFEST, status=replace(pod.status, conditions=NOT_READY))
+
+
+def expect_remnants(state: State, nodes: Iterable[Node]) -> dict[str, Pod]:
+    """By the key of each pod that the loss of these nodes would evict."""
+    pods = (pod for pod in _tenants(state, nodes) if not pod.belongs_to_node and not pod.is_terminating)
+    found = {pod.key: _remnant(pod, state) for pod in pods if pod.stays_for(UNREACHABLE) is not None}
+    state.expect(found.values())
+    return found
+
+
+def _cut_off(world: World, pod: Pod, remnant: Pod, cause: Cause) -> None:
+    if _is_replaced_at_once(pod):
+        world.evict(pod, cause)
+    elif pod.controller:
+        world.remove(pod, cause, End.STRANDED, message=NOT_REPLACED)
+    else:
+        world.remove(pod, cause, End.GONE, message=BARE)
+    world.state.create(replace(remnant, origin=pod.origin), remnant)
+
+
+def lose(world: World, nodes: Sequence[Node], remnants: dict[str, Pod] | None = None) -> None:
+    """`nodes` have their new taints already."""
+    state = world.state
+    pods, remnants = _tenants(state, nodes), expect_remnants(state, nodes) if remnants is None else remnants
+    state.retaint(nodes)
+    for pod in pods:
+        if pod.key in remnants:
+            _cut_off(world, pod, remnants[pod.key], Cause.LOST)
+        elif not pod.is_terminating:
+            state.write(replace(pod, status=replace(pod.status, conditions=NOT_READY)))
+            if not pod.belongs_to_node:
+                world.record(pod, Cause.LOST, End.STRANDED, message=NEVER_EVICTED)
+
+
+def slow_evictions(nodes: Iterable[Node]) -> str:
+    """The node lifecycle controller holds back where an outage looks like its own fault."""
+    zones = Counter((node.zone, node.is_unreachable or "NotReady" in node.troubles) for node in nodes)
+    if zones and all(is_down for _, is_down in zones):
+        return "With every node down, Kubernetes stops evicting. The result is what would follow if it went on."
+    stalled = [
+        zone or "the cluster"
+        for (zone, is_down), down in zones.items()
+        if is_down and down > 2 and (up := zones[zone, False]) and down / (down + up) >= 0.55
+    ]
+    return (
+        f"With most nodes of {listed(stalled)} down, Kubernetes evicts slowly there, and not at all where that is "
+        "50 nodes or fewer. The result is what follows once the pods are evicted."
+    ) * bool(stalled)
+
+
+def drain(world: World, nodes: Sequence[Node], progress: Progress) -> None:
+    """As kubectl does it: all are cordoned first. An eviction that is refused is tried again after the replacements."""
+    state = world.state
+    state.retaint(nodes)
+    queue = Queue(world, lambda *_: progress(f"Draining {node.name}", number / len(nodes)))
+    for number, node in enumerate(nodes):  # noqa: B007
+        remnants = expect_remnants(state, [node]) if node.is_unreachable else {}
+        left = [pod for pod in _tenants(state, [node]) if not pod.belongs_to_node and not pod.is_terminating]
+        while True:
+            refused: dict[tuple[tuple[str, ...], str], list[Pod]] = {}
+            for pod in left:
+                if why := state.budgets.refusal(pod):
+                    refused.setdefault((tuple(b.key for b in state.budgets.covering(pod)), why), []).append(pod)
+                elif pod.key in remnants:
+                    _cut_off(world, pod, remnants[pod.key], Cause.DRAINED)
+                else:
+                    world.evict(pod, Cause.DRAINED)
+            before, placed = len(left), len(world.arrivals)
+            queue.settle()
+            left = [pod for pods in refused.values() for pod in pods if state.get(Pod, pod.key) is pod]
+            if not left or (len(left) == before and len(world.arrivals) == placed):
+                break
+        for (budgets, why), pods in refused.items() if left else ():
+            world.blockages.append(Blockage(node.name, budgets, tuple(pod.key for pod in pods), why))
+    if any(fate.cause is Cause.DRAINED and fate.end is End.GONE for fate in world.fates.values()):
+        world.notes["kubectl drain refuses to evict pods without a controller unless it is given --force."] = None
+
+
+def delete(world: World, nodes: Sequence[Node]) -> None:
+    names = {node.name for node in nodes}
+    for pod in _tenants(world.state, nodes):
+        if pod.belongs_to_node:
+            world.remove(pod, Cause.DELETED)
+        else:
+            world.evict(pod, Cause.LOST)
+    daemons.forget_waiting(world, names)
+    world.blockages = [each for each in world.blockages if each.node not in names]
+    world.state.put((), nodes)
+
+
+def add(world: World, changes: Sequence[tuple[Node, Node]]) -> None:
+    inventory = world.state.inventory
+    world.state.put(each for like, new in changes for each in (new, *companions(like, new.name, inventory)))
+    daemons.copy_static_pods(world, changes)
+    daemons.reconcile(world, changes)
+
+
+def change(world: World, changes: Sequence[tuple[Node, Node]]) -> None:
+    """New labels or taints. A new NoExecute taint evicts whoever does not tolerate it for ever."""
+    state, evicted = world.state, []
+    for old, new in changes:
+        added = [each for each in new.spec.taints if each.effect == "NoExecute" and each not in old.spec.taints]
+        for pod in _tenants(state, [new]) if added else ():
+            if taint := next((each for each in added if pod.stays_for(each) is not None), None):
+                evicted += [(pod, taint)] * (pod.owner_kind != "Node")
+    state.put(new for _, new in changes)
+    for pod, taint in evicted:
+        if pod.belongs_to_node:
+            world.remove(pod, Cause.TAINTED, by=str(taint))
+        else:
+            world.evict(pod, Cause.TAINTED, str(taint))
+        if pod.tolerates(taint):
+            note = f"Pods that tolerate {taint} for a time may be sent back to it, and are then evicted again."
+            world.notes[note] = None
+    daemons.reconcile(world, changes)

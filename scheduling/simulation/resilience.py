@@ -1,0 +1,118 @@
+"""Loses each node in turn, then each zone, and keeps the losses that the cluster cannot absorb."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from scheduling.engine.scheduler import Scheduler
+from scheduling.objects.node import Node
+from scheduling.simulation import names, steps
+from scheduling.simulation.node_changes import lost
+from scheduling.simulation.node_steps import expect_remnants, lose
+from scheduling.simulation.queue import Queue
+from scheduling.simulation.result import End, Fate
+from scheduling.simulation.run import conclude, play, quietly
+from scheduling.simulation.world import Progress, World
+from scheduling.wording import counted
+
+# The index is built once for this many nodes' evicted pods.
+BATCH = 500
+HURT = (End.PENDING, End.HELD, End.STRANDED, End.GONE)
+
+
+class Casualty(Struct, frozen=True):
+    """A workload, or a bare pod, that is left short."""
+
+    workload: str
+    short: int
+    running: int
+    why: str
+
+    @property
+    def is_down(self) -> bool:
+        return self.short >= self.running
+
+
+class Outage(Struct, frozen=True):
+    kind: str
+    name: str
+    placed: int
+    casualties: tuple[Casualty, ...]
+
+    @property
+    def short(self) -> int:
+        return sum(each.short for each in self.casualties)
+
+    @property
+    def down(self) -> int:
+        return sum(each.is_down for each in self.casualties)
+
+    @property
+    def step(self) -> steps.Step:
+        return steps.LoseZone((self.name,)) if self.kind == "zone" else steps.LoseNode((self.name,))
+
+
+class Resilience(Struct, frozen=True):
+    """Stored as JSON, like `Result`. Worst first: by workloads with no pod left, then by pods."""
+
+    nodes: int
+    zones: int
+    outages: tuple[Outage, ...]
+    # Whether waiting pods were placed before anything was lost.
+    has_settled: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        failed = Counter(each.kind for each in self.outages)
+        totals = [(kind, total) for kind, total in (("node", self.nodes), ("zone", self.zones)) if total]
+        if not self.outages:
+            return f"The cluster absorbs the loss of any one {' or '.join(kind for kind, _ in totals) or 'node'}."
+        shares = (f"{failed[kind]:,} of {counted(total, kind)}" for kind, total in totals if failed[kind])
+        return f"The cluster cannot absorb the loss of {', nor of '.join(shares)}."
+
+
+def _casualties(fates: Sequence[Fate], running: dict[str, int]) -> Iterator[Casualty]:
+    hurt: dict[str, list[Fate]] = {}
+    for fate in fates:
+        if fate.end in HURT and not fate.is_daemon:
+            hurt.setdefault(fate.owner, []).append(fate)
+    for owner, members in hurt.items():
+        yield Casualty(owner, len(members), max(running.get(owner, 0), len(members)), members[0].brief)
+
+
+def resilience(scheduler: Scheduler, progress: Progress = quietly) -> Resilience:
+    start = play(scheduler, [], lambda *_: progress("Scheduling the waiting pods", 0))
+    inventory = start.state.inventory
+    running = {key: sum(bool(p.spec.node_name) for p in pods) for key, pods in names.workloads(inventory).items()}
+    nodes = [lost(node, start.state.now) for _, node in sorted(inventory.of(Node).items()) if not node.is_unreachable]
+    zones = {zone: [each for each in nodes if each.zone == zone] for zone in sorted({n.zone for n in nodes} - {""})}
+    total, done, outages, is_unsure = len(nodes) + sum(map(len, zones.values())), 0, [], False
+    batches = [[("node", each.name, [each]) for each in nodes[n : n + BATCH]] for n in range(0, len(nodes), BATCH)]
+    for batch in batches + [[("zone", *each)] for each in zones.items()]:
+        start.state.forget_expected()
+        remnants = expect_remnants(start.state, [node for *_, group in batch for node in group])
+        for kind, name, group in batch:
+
+            def report(
+                _: str, share: float, label: str = f"Losing {name}", before: int = done, size: int = len(group)
+            ) -> None:
+                progress(label, (before + share * size) / total)
+
+            report("", 0)
+            world: World = start.fork()
+            lose(world, group, remnants)
+            Queue(world, report).settle()
+            result = conclude(world, lambda what, _: report(what, 1))
+            done, is_unsure = done + len(group), is_unsure or any(each.is_unsure for each in result.fates)
+            if found := sorted(_casualties(result.fates, running), key=lambda c: (-c.is_down, -c.short, c.workload)):
+                outages.append(Outage(kind, name, len(result.ending(End.PLACED)), tuple(found)))
+    notes = [
+        f"Left out: {counted(len(start.waiting), 'pod')} that would be pending anyway." * bool(start.waiting),
+        "Some pods were placed although the input lacks what decides where they can go, such as volumes." * is_unsure,
+    ]
+    ranked = sorted(outages, key=lambda each: (-each.down, -each.short))
+    return Resilience(len(nodes), len(zones), tuple(ranked), bool(start.arrivals), tuple(filter(None, notes)))

@@ -1,0 +1,137 @@
+"""What came of a scenario. It is stored as JSON, so a field may be added with a default, and none may go."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from enum import StrEnum
+
+from msgspec import Struct
+
+from scheduling.wording import counted, listed, sentence
+
+
+class Cause(StrEnum):
+    """What set a pod in motion."""
+
+    WAITING = "waiting"
+    ADDED = "added"
+    LOST = "lost"
+    DRAINED = "drained"
+    TAINTED = "tainted"
+    PREEMPTED = "preempted"
+    DELETED = "deleted"
+    EDITED = "edited"
+    SCALED_DOWN = "scaled-down"
+    ROLLED = "rolled"
+
+
+class End(StrEnum):
+    PLACED = "placed"
+    PENDING = "pending"
+    # Its StatefulSet does not create it until an earlier one runs.
+    HELD = "held"
+    # It stays on an unreachable node, and nothing replaces it.
+    STRANDED = "stranded"
+    # Evicted, with no controller to bring it back.
+    GONE = "gone"
+    # Deleted on purpose.
+    REMOVED = "removed"
+
+
+CAUSES = {
+    Cause.WAITING: "was waiting",
+    Cause.ADDED: "new",
+    Cause.LOST: "lost with its node",
+    Cause.DRAINED: "drained",
+    Cause.TAINTED: "evicted by the taint {}",
+    Cause.PREEMPTED: "preempted by {}",
+    Cause.DELETED: "deleted",
+    Cause.EDITED: "edited",
+    Cause.SCALED_DOWN: "scaled down",
+    Cause.ROLLED: "replaced by a rollout",
+}
+TIES = (
+    "Among nodes with the same score, Unpend takes the first by name. A real scheduler picks at random, so its "
+    "placements may differ, and where room is tight, so may the number left pending."
+)
+
+
+class Fate(Struct, frozen=True, omit_defaults=True):
+    """A replacement goes by the name of the pod that it replaces. `source` is where that ran at the start."""
+
+    pod: str
+    cause: Cause
+    end: End
+    workload: str = ""
+    by: str = ""
+    source: str = ""
+    node: str = ""
+    message: str = ""
+    is_daemon: bool = False
+    # Whether it fits its node hangs on something that the input lacks.
+    is_unsure: bool = False
+
+    @property
+    def why(self) -> str:
+        return CAUSES[self.cause].format(self.by)
+
+    @property
+    def brief(self) -> str:
+        """The message, up to where it turns from the filters to preemption."""
+        return re.split(r" (?:no new claims to deallocate|still not schedulable|preemption:)", self.message)[0]
+
+    @property
+    def owner(self) -> str:
+        return f"{self.pod.partition('/')[0]}/{self.workload}" if self.workload else self.pod
+
+
+class Blockage(Struct, frozen=True):
+    """Pods that a drain could not evict."""
+
+    node: str
+    budgets: tuple[str, ...]
+    pods: tuple[str, ...]
+    why: str
+
+    def __str__(self) -> str:
+        return f"The drain of {self.node} cannot evict {listed(self.pods)}: {self.why}."
+
+
+class Result(Struct, frozen=True):
+    fates: tuple[Fate, ...] = ()
+    blockages: tuple[Blockage, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def ending(self, *ends: End, daemons: bool = False) -> list[Fate]:
+        return [each for each in self.fates if each.end in ends and each.is_daemon == daemons]
+
+    @property
+    def is_clean(self) -> bool:
+        """Whether every pod that should run is known to."""
+        short = (End.PENDING, End.HELD, End.STRANDED)
+        return not self.blockages and not any(each.end in short or each.is_unsure for each in self.fates)
+
+    @property
+    def headline(self) -> str:
+        ends = Counter(each.end for each in self.fates if not each.is_daemon)
+        pending, daemons = self.ending(End.PENDING), len(self.ending(End.PENDING, daemons=True))
+        already = sum(each.cause is Cause.WAITING for each in pending)
+        preempted = sum(each.cause is Cause.PREEMPTED for each in self.fates)
+        before = f" ({'as' if already == len(pending) else f'{already:,} of them'} before)" if already else ""
+        figures = (
+            (len(pending), f"left pending{before}"),
+            (ends[End.HELD], "not created"),
+            (ends[End.STRANDED], "stranded"),
+            (ends[End.GONE], "gone for good"),
+            (ends[End.PLACED], "placed"),
+            (preempted, "preempted"),
+            (ends[End.REMOVED], "removed"),
+        )
+        found = [(count, text) for count, text in figures if count]
+        parts = [f"{f'{n:,}' if later else counted(n, 'pod')} {text}" for later, (n, text) in enumerate(found)]
+        parts += [f"{counted(daemons, 'DaemonSet pod')} without room"] * bool(daemons)
+        budgets = list(dict.fromkeys(name for each in self.blockages for name in each.budgets))
+        lead = f"The drain is blocked by {listed(budgets)}. " if budgets else ""
+        calm = " None is left pending." if ends[End.PLACED] and not pending and not daemons else ""
+        return lead + (sentence(listed(parts, 9)) + calm if parts else "No pod moves, and none is pending.")

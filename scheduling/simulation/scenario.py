@@ -1,0 +1,134 @@
+"""A scenario as people write it, in YAML or in a form's fields, and back again."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import yaml
+
+from scheduling.errors import InputError
+from scheduling.fixes.patches import Json, document
+from scheduling.objects.events import Event
+from scheduling.objects.meta import Object
+from scheduling.simulation import steps
+from scheduling.simulation.names import unknown
+from scheduling.simulation.patching import check_fields
+from scheduling.sources import limits, yaml_text
+from scheduling.sources.coercion import coerce
+from scheduling.sources.reader import Source, read
+from scheduling.sources.text import decoded
+from scheduling.wording import listed
+
+SHAPE = "A scenario is a mapping with `steps`, a list in which each step begins like `- do: drain`."
+ALIASES = {"node": "nodes", "zone": "zones"}
+
+
+def _words(value: Any, field: str) -> Any:
+    """A list may be written as one line. Among nodes, a comma within a selector belongs to it."""
+    words = re.split(r"[\s,]*\s[\s,]*", value.strip(", \t\r\n")) if isinstance(value, str) else [value]
+    keeps = field in ("nodes", "like")
+    parts = (str(each).split(",") if not (keeps and "=" in str(each)) else [each] for each in words)
+    return value if isinstance(value, list | dict) else [part for each in parts for part in each if part]
+
+
+def _yaml(text: str) -> Any:
+    try:
+        documents = [msgspec.json.decode(each) for each, _ in yaml_text.documents(bytearray(text.encode()))]
+    except RecursionError:
+        raise InputError("it is nested too deeply.") from None
+    if documents[1:]:
+        raise InputError("it holds several YAML documents, and there should be one.")
+    return documents[0] if documents else None
+
+
+def manifests(given: Any) -> tuple[Object, ...]:
+    """Text, or objects. Only the fields that scheduling reads are kept, as with any input."""
+    objects = given if isinstance(given, list) else [given]
+    data = given.encode() if isinstance(given, str) else msgspec.json.encode({"kind": "List", "items": objects})
+    inventory = read([Source("the manifests", lambda: io.BytesIO(data))])
+    if inventory.provenance.warnings:
+        raise InputError(inventory.provenance.warnings[0].replace("the manifests: skipped", "Bad", 1))
+    if not (records := tuple(each for each in inventory if not isinstance(each, Event))):
+        raise InputError("The manifests hold no Kubernetes objects.")
+    return records
+
+
+def step_from(given: Any) -> steps.Step:
+    if not isinstance(given, dict) or not isinstance(given.get("do"), str):
+        raise InputError(f"It needs a `do`, one of {', '.join(steps.STEPS)}.")
+    if (kind := steps.STEPS.get(given["do"])) is None:
+        raise unknown("step", given["do"], steps.STEPS)
+    fields = {each.name: each for each in msgspec.structs.fields(kind)}
+    values: dict[str, Any] = {
+        str(ALIASES.get(name, name)): value for name, value in given.items() if name != "do" and value not in ("", None)
+    }
+    if strange := [name for name in values if name not in fields]:
+        raise InputError(f"{kind.tag()} has no field {strange[0]}. It has {listed(list(fields), 9)}.")
+    if missing := [name for name, each in fields.items() if each.required and name not in values]:
+        raise InputError(f"{kind.tag()} needs {listed(missing)}.")
+    for name in values:
+        if name == "manifests":
+            values[name] = list(map(document, manifests(values[name])))
+        elif name == "patch":
+            try:
+                values[name] = _yaml(values[name]) if isinstance(values[name], str) else values[name]
+            except InputError as error:
+                raise InputError(f"Cannot read the patch: {error}") from None
+            if not values[name] or not isinstance(values[name], dict):
+                raise InputError("The patch must be a mapping, such as spec: {nodeSelector: {pool: spot}}.")
+            check_fields(values[name])
+        elif "tuple" in str(fields[name].type):
+            values[name] = _words(values[name], name)
+    try:
+        if kind is steps.Apply:
+            return msgspec.json.decode(msgspec.json.encode(values), type=kind, strict=False)
+        return coerce(msgspec.json.encode(values), kind)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$.")
+        problem = problem.replace("`int`", "a whole number").replace("`", "")
+        raise InputError(f"{path.rstrip('`')}: {problem[0].lower()}{problem[1:]}.") from None
+
+
+def steps_from(given: Any) -> tuple[steps.Step, ...]:
+    if isinstance(given, dict) and given.keys() == {"steps"}:
+        given = given["steps"]
+    if not isinstance(given, list):
+        raise InputError(SHAPE)
+    if len(given) > limits.SCENARIO_STEPS.value:
+        raise InputError(f"The scenario is refused: {limits.SCENARIO_STEPS.refusal}")
+    found = []
+    for number, each in enumerate(given, 1):
+        try:
+            found.append(step_from(each))
+        except InputError as error:
+            raise InputError(f"Step {number}: {error}") from None
+    return tuple(found)
+
+
+def parse(data: bytes, name: str = "the scenario") -> tuple[steps.Step, ...]:
+    try:
+        limits.SCENARIO_SIZE.check(len(data) / limits.MEGABYTE)
+        given = _yaml(decoded(data))
+    except InputError as error:
+        raise InputError(f"Cannot read {name}: {error}") from None
+    return steps_from(given)
+
+
+def as_documents(scenario: Sequence[steps.Step]) -> list[Json]:
+    found: list[Json] = msgspec.json.decode(msgspec.json.encode(scenario))
+    return found
+
+
+def to_yaml(value: object) -> str:
+    return yaml.dump(value, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def dump(scenario: Sequence[steps.Step]) -> str:
+    def short(name: str, value: Any) -> Any:
+        return value[0] if isinstance(value, list) and len(value) == 1 and name != "manifests" else value
+
+    return to_yaml({"steps": [{k: short(k, v) for k, v in each.items()} for each in as_documents(scenario)]})

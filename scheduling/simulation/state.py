@@ -1,0 +1,165 @@
+"""The one thing in a simulation that changes: which objects exist, and an index that is kept in step with them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from itertools import count
+from typing import TypeVar, cast
+
+from msgspec.structs import replace
+
+from scheduling.engine.decision import Decision
+from scheduling.engine.placement import Move
+from scheduling.engine.profile import Profiles
+from scheduling.engine.scheduler import Scheduler
+from scheduling.index.arrays import NOWHERE
+from scheduling.index.bookings import Bookings
+from scheduling.index.cluster import Cluster
+from scheduling.objects.devices import ResourceClaim
+from scheduling.objects.inventory import Inventory
+from scheduling.objects.meta import Object, Origin
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod
+from scheduling.objects.storage import PersistentVolumeClaim
+from scheduling.objects.workloads import PodDisruptionBudget
+from scheduling.simulation import volumes
+from scheduling.simulation.budgets import Budgets
+
+T = TypeVar("T", bound=Object)
+
+
+class State:
+    """Moving pods and tainting nodes are cheap: they are overlays. Anything else has the index built again.
+
+    A pod that is yet to be created can be given its row beforehand, with `expect`, and then costs no more than a move.
+    """
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.rules, self.now = scheduler.rules, scheduler.inventory.now
+        self.reset(scheduler.inventory)
+        self._index: Cluster | None = None if scheduler.rollouts else scheduler.cluster
+        self._moves: list[Move] = []
+        self._rows = scheduler.cluster.pods.row if self._index else {}
+        self._new_rows: dict[str, int] = {}
+        # By identity, since a pod to come may have the name of one that is there.
+        self._expected: dict[int, Pod] = {}
+        self._spare_rows: dict[int, int] = {}
+
+    def reset(self, inventory: Inventory) -> None:
+        self._inventory = inventory.changed()
+        self._inventory.manifests = []
+        self.budgets, self._profiles = Budgets(self._inventory), Profiles(inventory, self.rules)
+        # Since the inventory was last brought up to date. None stands for a deleted object.
+        self._changed: dict[tuple[type[Object], str], Object | None] = {}
+        self._allowed: dict[str, int] = {}
+        self._unmounted: set[tuple[str, str]] = set()
+        self._index = None
+
+    def fork(self) -> State:
+        """A copy that goes its own way. Both share the index as it is now."""
+        self.cluster.nodes.taint_sets  # noqa: B018 (so that forks share it)
+        other = copy(self)
+        other.budgets, other._moves = self.budgets.fork(), []
+        for name in ("_changed", "_allowed", "_unmounted", "_new_rows", "_expected"):
+            setattr(other, name, getattr(self, name).copy())
+        return other
+
+    def get(self, kind: type[T], key: str) -> T | None:
+        return cast("T | None", self._changed.get((kind, key), self._inventory.of(kind).get(key)))
+
+    @property
+    def owners(self) -> Inventory:
+        """For looking up workloads and classes. Its pods, nodes and claims may be behind."""
+        return self._inventory
+
+    @property
+    def inventory(self) -> Inventory:
+        if self._changed:
+            self.put(())
+        return self._inventory
+
+    def put(self, records: Iterable[Object], drop: Iterable[Object] = ()) -> None:
+        old, put = self._inventory, list[Object]()
+        gone = [old.of(kind)[key] for (kind, key), each in self._changed.items() if not each and key in old.of(kind)]
+        for record in filter(None, self._changed.values()):
+            put += volumes.bound(record, old) if isinstance(record, PersistentVolumeClaim) else [record]
+        for key, allowed in self._allowed.items():
+            budget = old.of(PodDisruptionBudget)[key]
+            put.append(replace(budget, status=replace(budget.status, disruptions_allowed=allowed)))
+        self.reset(old.changed(put, gone + volumes.detached(self._unmounted, old)).changed(records, drop))
+
+    @property
+    def cluster(self) -> Cluster:
+        if self._index is None:
+            pods = self.inventory.of(Pod)
+            self._index = Cluster.build(self._inventory, self.rules, list(self._expected.values()))
+            self._rows, self._new_rows, self._moves = dict(zip(pods, count())), {}, []
+            self._spare_rows = dict(zip(self._expected, count(len(pods))))
+        if self._moves:
+            self._index, self._moves = Move.apply(self._index, self._moves), []
+        return self._index
+
+    def decide(self, pod: Pod) -> Decision:
+        return Decision(self.cluster, pod, self._profiles.of(pod))
+
+    def pod_at(self, row: int) -> Pod:
+        pod = self.get(Pod, self.cluster.pods.records[row].key)
+        assert pod is not None
+        return pod
+
+    def pods_on(self, node: str) -> list[Pod]:
+        cluster = self.cluster
+        return [self.pod_at(row) for row in cluster.rows_on(cluster.nodes.number[node]).tolist()]
+
+    def retaint(self, nodes: Sequence[Node]) -> None:
+        self._changed |= {(Node, node.key): node for node in nodes}
+        self._index = self._index and self._index.retainted(nodes)
+
+    def book(self, claims: Sequence[Object]) -> None:
+        """Claims for pods that are yet to come."""
+        self._changed |= {(type(each), each.key): each for each in claims}
+        self._index = None
+
+    def expect(self, pods: Iterable[Pod]) -> None:
+        """They must be marked as manifests, which keeps them off every node."""
+        if fresh := {id(pod): pod for pod in pods if id(pod) not in self._expected}:
+            self._expected |= fresh
+            self._index = None
+
+    def forget_expected(self) -> None:
+        self._expected = {}
+
+    def create(self, pod: Pod, expected: Pod, claims: Iterable[Object] = ()) -> None:
+        """`expected` is the record that was, or could have been, announced for it."""
+        if self._expected.pop(id(expected), None) is None:
+            self._index = None
+        elif self._index:
+            self._new_rows[pod.key] = self._spare_rows[id(expected)]
+        self.write(pod, claims)
+
+    def write(self, pod: Pod, claims: Iterable[Object] = ()) -> None:
+        """For a pod whose labels and rules stay as they are, so that it can keep its row."""
+        self._change(pod.key, pod, claims)
+
+    def remove(self, pod: Pod, claims: Iterable[Object] = ()) -> None:
+        self._change(pod.key, None, claims)
+
+    def _change(self, key: str, after: Pod | None, claims: Iterable[Object]) -> None:
+        before, node = self.get(Pod, key), after.spec.node_name if after else ""
+        if before and before.spec.node_name != node:
+            mounts = (self.get(PersistentVolumeClaim, before.claim_key(v)) for v in before.spec.volumes if v.is_claim)
+            self._unmounted |= {(before.spec.node_name, claim.spec.volume_name) for claim in mounts if claim}
+        # One that the input did not have must not pass for its list of that kind.
+        claims = [each if self.get(type(each), each.key) else replace(each, origin=Origin.MANIFEST) for each in claims]
+        self._changed[Pod, key] = after
+        self._changed |= {(type(each), each.key): each for each in claims}
+        self._allowed |= (allowed := self.budgets.note(before, after))
+        if self._index:
+            bookings = Bookings(
+                {each.key: each for each in claims if isinstance(each, PersistentVolumeClaim)},
+                {each.key: each for each in claims if isinstance(each, ResourceClaim)},
+                allowed,
+            )
+            row = self._new_rows[key] if key in self._new_rows else self._rows[key]
+            self._moves.append(Move(row, self._index.nodes.number.get(node, NOWHERE), bookings))

@@ -1,0 +1,170 @@
+"""The steps that a scenario is made of. Their fields are the YAML's and the forms'."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from msgspec import Meta, Struct
+
+from scheduling.objects.kinds import ANY_KIND
+from scheduling.objects.meta import Object
+from scheduling.wording import counted, listed
+
+Name = Annotated[str, Meta(min_length=1, max_length=600)]
+# Node names, or label selectors such as pool=spot.
+Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
+Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+if TYPE_CHECKING:
+    Manifest = Object
+else:
+    Manifest = ANY_KIND
+
+
+class Step(Struct, frozen=True, tag_field="do", kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    TITLE: ClassVar[str]
+
+    # Whether waiting pods are scheduled before the next step.
+    settle: bool = True
+
+    @classmethod
+    def tag(cls) -> str:
+        return str(cls.__struct_config__.tag)
+
+
+class NodeStep(Step, frozen=True):
+    nodes: Names
+
+    def __str__(self) -> str:
+        return f"{self.TITLE.partition(' ')[0]} {listed(self.nodes)}"
+
+
+class LoseNode(NodeStep, frozen=True, tag="lose-node"):
+    TITLE = "Lose a node"
+
+
+class LoseZone(Step, frozen=True, tag="lose-zone"):
+    TITLE = "Lose a zone"
+    zones: Names
+
+    def __str__(self) -> str:
+        return f"Lose zone {listed(self.zones)}"
+
+
+class Drain(NodeStep, frozen=True, tag="drain"):
+    TITLE = "Drain a node"
+
+
+class Cordon(NodeStep, frozen=True, tag="cordon"):
+    TITLE = "Cordon a node"
+
+
+class Uncordon(NodeStep, frozen=True, tag="uncordon"):
+    TITLE = "Uncordon a node"
+
+
+class DeleteNode(NodeStep, frozen=True, tag="delete-node"):
+    TITLE = "Delete a node"
+
+
+class AddNodes(Step, frozen=True, tag="add-nodes"):
+    TITLE = "Add nodes"
+    like: Names
+    count: Count = 1
+    labels: tuple[Name, ...] = ()
+
+    def __str__(self) -> str:
+        return f"Add {counted(self.count, 'node')} like {listed(self.like)}" + (
+            f", with {listed(self.labels)}" if self.labels else ""
+        )
+
+
+class Label(NodeStep, frozen=True, tag="label"):
+    TITLE = "Set or remove labels"
+    labels: Names
+
+    def __str__(self) -> str:
+        return _marking("Label", self.nodes, self.labels)
+
+
+class Taint(NodeStep, frozen=True, tag="taint"):
+    TITLE = "Set or remove taints"
+    taints: Names
+
+    def __str__(self) -> str:
+        return _marking("Taint", self.nodes, self.taints)
+
+
+def _marking(verb: str, nodes: tuple[str, ...], marks: tuple[str, ...]) -> str:
+    if all(each.endswith("-") for each in marks):
+        return f"Remove the {verb.lower()} {listed([each[:-1] for each in marks])} from {listed(nodes)}"
+    return f"{verb} {listed(nodes)} with {listed(marks)}"
+
+
+class Scale(Step, frozen=True, tag="scale"):
+    TITLE = "Scale a workload"
+    workload: Name
+    replicas: Annotated[int, Meta(ge=0, le=2**31 - 1)]
+
+    def __str__(self) -> str:
+        return f"Scale {self.workload} to {self.replicas:,}"
+
+
+class AddPods(Step, frozen=True, tag="add-pods"):
+    TITLE = "Add copies of a pod"
+    like: Name
+    count: Count = 1
+
+    def __str__(self) -> str:
+        return f"Add {counted(self.count, 'pod')} like {self.like}"
+
+
+class Apply(Step, frozen=True, tag="apply"):
+    TITLE = "Apply manifests"
+    manifests: Annotated[tuple[Manifest, ...], Meta(min_length=1)]
+    # Whether a claim or a volume that exists is replaced. kubectl apply would leave its binding alone.
+    force: bool = False
+
+    def __str__(self) -> str:
+        return f"Apply {listed([f'{each.kind} {each.name}'.strip() for each in self.manifests])}"
+
+
+class EditPod(Step, frozen=True, tag="edit-pod"):
+    TITLE = "Edit a pod"
+    pod: Name
+    patch: dict[str, Any]
+    siblings: bool = False
+
+    def __str__(self) -> str:
+        fields = [*self.patch.get("spec", ()), *self.patch.get("metadata", ())]
+        return f"Change the {listed(fields)} of {self.pod}" + " and its siblings" * self.siblings
+
+
+class DeletePod(Step, frozen=True, tag="delete-pod"):
+    TITLE = "Delete a pod"
+    pod: Name
+    replace: bool = True
+
+    def __str__(self) -> str:
+        return f"Delete {self.pod}" + " for good" * (not self.replace)
+
+
+class Profile(Step, frozen=True, tag="profile"):
+    TITLE = "Switch the scheduler profile"
+    name: Name
+
+    def __str__(self) -> str:
+        return f"Schedule with {self.name}"
+
+
+class Schedule(Step, frozen=True, tag="schedule"):
+    TITLE = "Only schedule waiting pods"
+
+    def __str__(self) -> str:
+        return "Schedule the waiting pods"
+
+
+AnyStep = (
+    LoseNode | LoseZone | Drain | Cordon | Uncordon | DeleteNode | AddNodes | Label | Taint
+    | Scale | AddPods | Apply | EditPod | DeletePod | Profile | Schedule
+)  # fmt: skip
+STEPS: dict[str, type[Step]] = {kind.tag(): kind for kind in AnyStep.__args__}

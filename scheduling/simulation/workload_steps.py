@@ -1,0 +1,187 @@
+"""Steps that scale, apply, edit and delete, and the one that changes the scheduler."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from msgspec.structs import replace
+
+from scheduling.engine.profile import configuration
+from scheduling.errors import InputError
+from scheduling.index.nodes import NodeTable
+from scheduling.manifests import rollouts
+from scheduling.manifests.admission import admit
+from scheduling.manifests.expansion import expand
+from scheduling.objects.config import KubeSchedulerConfiguration, PluginArgs, PluginConfig, ProfileConfig
+from scheduling.objects.inventory import LONG_AGO, Inventory
+from scheduling.objects.kinds import CONFIGURATION, KINDS
+from scheduling.objects.meta import Object, Origin
+from scheduling.objects.node import Node
+from scheduling.objects.ownership import owner_of, workload_of
+from scheduling.objects.pod import DEFAULT_SCHEDULER, Pod
+from scheduling.objects.storage import PersistentVolume, PersistentVolumeClaim
+from scheduling.objects.workloads import Deployment, DeploymentSpec, JobSpec, TemplatedSpec, Workload
+from scheduling.simulation import daemons, names, steps
+from scheduling.simulation.patching import patched
+from scheduling.simulation.replicas import copies, ordinal, replica
+from scheduling.simulation.result import Cause
+from scheduling.simulation.state import State
+from scheduling.simulation.world import World
+from scheduling.wording import listed
+
+STRATEGIES = ("LeastAllocated", "MostAllocated")
+
+
+def _owner(inventory: Inventory, workload: str) -> Workload | None:
+    namespace, kind, name = workload.split("/", 2)
+    found = inventory.of(KINDS[kind]).get(f"{namespace}/{name}") if kind in KINDS else None
+    return found if isinstance(found, Workload) else None
+
+
+def _example(state: State, workload: str, members: Sequence[Pod]) -> Pod:
+    """The newest pod, which also shows what webhooks add. Without any, one from the template."""
+    if members:
+        return max(reversed(members), key=lambda pod: pod.metadata.creation_timestamp or LONG_AGO)
+    if (owner := _owner(state.inventory, workload)) and isinstance(owner.spec, TemplatedSpec):
+        owner = replace(owner, spec=replace(owner.spec, replicas=1))
+    for step in rollouts.rollout(owner, [], NodeTable(state.inventory.of(Node).values())) if owner else ():
+        if step.create and step.create.spec.containers:
+            pod = admit(step.create, state.inventory, state.rules)
+            return replace(pod, metadata=replace(pod.metadata, uid="template"))
+    raise InputError(f"{workload} has no pod to copy, and no template to make one from.")
+
+
+def example(state: State, like: str) -> Pod:
+    """`like` names a pod or a workload."""
+    pods, workloads = state.inventory.of(Pod), names.workloads(state.inventory)
+    key = like if like in pods else names.find("pod or workload", like, [*pods, *workloads])
+    return pods.get(key) or _example(state, key, workloads[key])
+
+
+def add_copies(world: World, pod: Pod, count: int) -> None:
+    for each in list(islice(copies(pod, world.state), count)):
+        world.add(each)
+
+
+def _first_to_go(members: Sequence[Pod]) -> list[Pod]:
+    if members[0].owner_kind == "StatefulSet":
+        return sorted(members, key=ordinal, reverse=True)
+    crowd = Counter(pod.spec.node_name for pod in members)
+    newest = sorted(members, key=lambda pod: pod.metadata.creation_timestamp or LONG_AGO)[::-1]
+    return sorted(newest, key=lambda pod: (bool(pod.spec.node_name), pod.is_ready, -crowd[pod.spec.node_name]))
+
+
+def scale(world: World, step: steps.Scale) -> None:
+    state = world.state
+    workloads = names.workloads(state.inventory)
+    members = workloads[workload := names.find("workload", step.workload, workloads)]
+    if step.replicas > len(members):
+        add_copies(world, _example(state, workload, members), step.replicas - len(members))
+    for pod in _first_to_go(members)[: len(members) - step.replicas] if step.replicas < len(members) else ():
+        world.remove(pod, Cause.SCALED_DOWN)
+    if owner := _owner(state.inventory, workload):
+        field = "parallelism" if isinstance(owner.spec, JobSpec) else "replicas"
+        state.put([replace(owner, spec=replace(owner.spec, **{field: step.replicas}))])
+
+
+def with_manifests(inventory: Inventory, manifests: Sequence[Object], force: bool = False) -> Inventory:
+    """Whatever they were exported from, they are applied as if they were new."""
+    put: list[Object] = []
+    workloads: list[Pod | Workload] = []
+    for each in manifests:
+        exists = each.key in inventory.of(type(each))
+        if isinstance(each, Pod):
+            fresh = Pod(each.api_version, replace(each.metadata, deletion_timestamp=None), Origin.MANIFEST, each.spec)
+            workloads.append(fresh if each.is_unsaved else replace(fresh, spec=replace(each.spec, node_name="")))
+        elif isinstance(each, Workload):
+            workloads.append(replace(each, origin=Origin.MANIFEST))
+        elif force or not (exists and isinstance(each, PersistentVolume | PersistentVolumeClaim)):
+            is_new = not exists and each.is_unsaved and not isinstance(each, (Node, *CONFIGURATION))
+            put.append(replace(each, origin=Origin.MANIFEST if is_new else Origin.API))
+    old = [each for kind in CONFIGURATION if kind in map(type, put) for each in inventory.of(kind).values()]
+    changed = inventory.changed(put, old)
+    changed.manifests = workloads
+    return changed
+
+
+def apply(world: World, step: steps.Apply) -> None:
+    old = world.state.inventory
+    new, started = expand(with_manifests(old, step.manifests, step.force), world.state.rules)
+    world.state.reset(new)
+    for rollout in started:
+        world.roll(rollout.steps)
+    if nodes := [each for each in step.manifests if isinstance(each, Node)]:
+        # A node that is new is compared with one that no DaemonSet selects or tolerates.
+        daemons.reconcile(world, [(old.of(Node).get(each.name) or Node(), each) for each in nodes])
+
+
+def _planned(state: State, pod: Pod, name: str) -> Pod:
+    made = replica(pod, name, state)
+    state.book(made.claims)
+    return replace(made.pod, origin=Origin.MANIFEST)
+
+
+def _roll_siblings(world: World, running: list[Pod], edited: dict[str, Pod]) -> Iterator[rollouts.Step]:
+    state, first = world.state, running[0]
+    owner = owner_of(first, state.owners)
+    if workload_of(first, state.owners).startswith("Deployment/"):
+        spec = replace(owner.spec if isinstance(owner, Deployment) else DeploymentSpec(), replicas=len(running))
+        new = [_planned(state, edited[pod.key], f"{pod.name}-next") for pod in running]
+        yield from rollouts.rolling(spec, running, iter(new))
+    elif first.owner_kind in ("StatefulSet", "DaemonSet"):
+        for done, pod in enumerate(sorted(running, key=ordinal, reverse=True)):
+            yield rollouts.Step(_planned(state, edited[pod.key], pod.name), [pod], needs=done)
+
+
+def edit(world: World, step: steps.EditPod) -> None:
+    """With its siblings, it is the template that changes: those that wait are replaced, and the others rolled."""
+    state = world.state
+    inventory = state.inventory
+
+    def changed(pod: Pod) -> Pod:
+        return admit(patched(pod, step.patch), inventory, state.rules)
+
+    pod = inventory.of(Pod)[names.find("pod", step.pod, inventory.of(Pod))]
+    workload = f"{pod.namespace}/{workload_of(pod, inventory)}"
+    members = (names.workloads(inventory).get(workload) if step.siblings else None) or [pod]
+    edited = {each.key: changed(each) for each in members}
+    running = [each for each in members if each.spec.node_name and step.siblings and each.controller]
+    for each in members:
+        if not (each.spec.node_name and step.siblings and each.controller):
+            world.recreate(each, edited[each.key], Cause.EDITED)
+    for later in (each for rollout in world.rollouts for each in rollout.steps if step.siblings and pod.controller):
+        if later.create and (later.create.namespace, later.create.controller) == (pod.namespace, pod.controller):
+            later.create = changed(later.create)
+            state.expect([later.create])
+    if running:
+        world.roll(list(_roll_siblings(world, running, edited)))
+
+
+def delete(world: World, step: steps.DeletePod) -> None:
+    pods = world.state.inventory.of(Pod)
+    pod = pods[names.find("pod", step.pod, pods)]
+    if step.replace and pod.controller and not pod.is_finished:
+        world.evict(pod, Cause.DELETED)
+    else:
+        world.remove(pod, Cause.DELETED)
+
+
+def with_profile(config: KubeSchedulerConfiguration, name: str) -> KubeSchedulerConfiguration:
+    """The default scheduler takes on another profile's plugins, or another way to score resources."""
+    profiles = {each.scheduler_name: each for each in config.profiles or (ProfileConfig(),)}
+    chosen = profiles.get(name) or profiles.get(DEFAULT_SCHEDULER, ProfileConfig())
+    if name not in profiles:
+        if name not in STRATEGIES:
+            raise InputError(f"There is no profile {name}. There are {listed([*profiles, *STRATEGIES], 12)}.")
+        given = {each.name: each.args for each in chosen.plugin_config}
+        args = given.get("NodeResourcesFit", PluginArgs())
+        given["NodeResourcesFit"] = replace(args, scoring_strategy=replace(args.scoring_strategy, type=name))
+        chosen = replace(chosen, plugin_config=tuple(PluginConfig(*each) for each in given.items()))
+    profiles[DEFAULT_SCHEDULER] = replace(chosen, scheduler_name=DEFAULT_SCHEDULER)
+    return replace(config, profiles=tuple(profiles.values()))
+
+
+def switch_profile(world: World, step: steps.Profile) -> None:
+    world.state.put([with_profile(configuration(world.state.inventory), step.name)])

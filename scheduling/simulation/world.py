@@ -1,0 +1,198 @@
+"""How controllers and kubelets react when pods are evicted, added and bound, and the record of it."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from scheduling.engine.scheduler import Scheduler
+from scheduling.manifests.rollouts import Step
+from scheduling.objects.inventory import LONG_AGO
+from scheduling.objects.meta import Object, Origin
+from scheduling.objects.node import Node
+from scheduling.objects.ownership import owner_of, workload_of
+from scheduling.objects.pod import Pod, PodCondition, PodStatus
+from scheduling.objects.workloads import UNSTATED, StatefulSet
+from scheduling.simulation.replicas import Replica, ordinal, released, replica
+from scheduling.simulation.result import Blockage, Cause, End, Fate
+from scheduling.simulation.state import State
+
+# Hears what is being done and how far along that is, from 0 to 1. It cancels the run by raising.
+Progress = Callable[[str, float], None]
+READY, NOT_READY = (PodCondition("Ready", "True"),), (PodCondition("Ready", "False"),)
+BARE = "It has no controller, so nothing replaces it."
+
+
+@dataclass
+class Rolling:
+    """A rollout under way."""
+
+    steps: deque[Step]
+    created: int = 0
+    unplaced: set[str] = field(default_factory=set)
+
+
+class World:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.state = State(scheduler)
+        self.fates: dict[str, Fate] = {}
+        self.blockages: list[Blockage] = []
+        self.notes: dict[str, None] = {}
+        # The pods without a node, each with its place in order of age, and those that the queue has yet to see.
+        self.waiting: dict[str, int] = {}
+        self.newcomers: list[str] = []
+        self._serial = 0
+        # What has happened that might let a waiting pod in: pods bound, and pods gone from a node.
+        self.arrivals: list[Pod] = []
+        self.departures: list[tuple[Pod, str]] = []
+        self.rollouts: list[Rolling] = []
+        self._then_delete: dict[str, Sequence[Pod]] = {}
+        # For StatefulSet pods made in this run: whether their turn has come.
+        self._has_turn: dict[str, bool] = {}
+        for pod in sorted(scheduler.cluster.pending, key=lambda pod: (pod.waiting_since or LONG_AGO, pod.key)):
+            self._enqueue(pod, Cause.WAITING)
+        for rollout in scheduler.rollouts:
+            self.roll([copy(step) for step in rollout.steps])
+        self._finish_deletions(scheduler)
+
+    def fork(self) -> World:
+        """With a clean record, and without the pods that are waiting."""
+        other = copy(self)
+        other.state = self.state.fork()
+        other.fates, other.notes, other.waiting, other._then_delete, other._has_turn = {}, {}, {}, {}, {}
+        other.blockages, other.newcomers, other.arrivals, other.departures, other.rollouts = [], [], [], [], []
+        return other
+
+    def _finish_deletions(self, scheduler: Scheduler) -> None:
+        cluster = scheduler.cluster
+        for row in (cluster.pods.terminating & cluster.bound).nonzero()[0].tolist():
+            if not cluster.nodes.records[cluster.node_of[row]].is_unreachable:
+                self.evict(cluster.pods.records[row], Cause.DELETED)
+
+    def record(self, pod: Pod, cause: Cause, end: End, by: str = "", message: str = "") -> None:
+        earlier = self.fates.get(pod.key)
+        if earlier and not earlier.source and cause is not Cause.PREEMPTED and end is End.PENDING:
+            cause = earlier.cause
+        source = earlier.source if earlier else pod.spec.node_name
+        workload = workload_of(pod, self.state.owners)
+        self.fates[pod.key] = Fate(pod.key, cause, end, workload, by, source, "", message, pod.belongs_to_node)
+
+    def _enqueue(self, pod: Pod, cause: Cause, by: str = "") -> None:
+        self.record(pod, cause, End.PENDING, by)
+        self._serial += 1
+        self.waiting[pod.key] = self._serial
+        self.newcomers.append(pod.key)
+        if cause is not Cause.WAITING and pod.owner_kind == "StatefulSet":
+            self._has_turn[pod.key] = False
+
+    def _leave(self, pod: Pod) -> list[Object]:
+        self.waiting.pop(pod.key, None)
+        self.departures.append((pod, pod.spec.node_name or pod.status.nominated_node_name))
+        return list(released(pod, self.state))
+
+    def add(self, new: Replica, cause: Cause = Cause.ADDED, by: str = "") -> None:
+        pod = new.pod
+        if pod.origin is Origin.MANIFEST:
+            meta = replace(pod.metadata, creation_timestamp=self.state.now)
+            pod = replace(pod, metadata=meta, origin=Origin.API, status=replace(pod.status, phase="Pending"))
+        self.state.create(pod, new.pod, new.claims)
+        self._enqueue(replace(pod, spec=replace(pod.spec, node_name="")), cause, by)
+
+    def remove(self, pod: Pod, cause: Cause, end: End = End.REMOVED, by: str = "", message: str = "") -> None:
+        self.state.remove(pod, self._leave(pod))
+        if not pod.is_terminating or pod.key in self.fates:
+            self.record(pod, cause, end, by, message)
+
+    def evict(self, pod: Pod, cause: Cause, by: str = "") -> None:
+        """The pod is deleted, and its controller makes another, unless it has already."""
+        if pod.is_terminating and self._is_still_wanted(pod):
+            self.record(pod, cause, End.PENDING, by)
+            self.recreate(pod, pod, cause, by)
+        elif pod.is_terminating:
+            self.state.remove(pod, self._leave(pod))
+        elif pod.controller is None:
+            self.remove(pod, cause, End.GONE, by, BARE)
+        else:
+            freed, new = self._leave(pod), replica(pod, pod.name, self.state)
+            self.state.write(new.pod, freed + new.claims)
+            self._enqueue(pod, cause, by)
+
+    def recreate(self, old: Pod, new: Pod, cause: Cause, by: str = "") -> None:
+        made = replica(new, old.name, self.state)
+        self.remove(old, cause)
+        self.add(made, cause, by)
+
+    def _is_still_wanted(self, pod: Pod) -> bool:
+        """Only a StatefulSet waits for the old pod to be gone."""
+        owner = owner_of(pod, self.state.owners)
+        if isinstance(owner, StatefulSet) and owner.spec.replicas != UNSTATED:
+            return 0 <= ordinal(pod) - owner.spec.ordinals.start < owner.spec.replicas
+        return pod.owner_kind == "StatefulSet"
+
+    def bind(self, pod: Pod, node: Node, claims: Iterable[Object], is_unsure: bool) -> None:
+        if pod.status.nominated_node_name not in ("", node.name):
+            self.departures.append((pod, pod.status.nominated_node_name))
+        status = PodStatus(
+            "Pending" if (is_dead := node.is_unreachable) else "Running",
+            start_time=self.state.now,
+            conditions=NOT_READY if is_dead else READY,
+            resource_claim_statuses=pod.status.resource_claim_statuses,
+        )
+        self.state.write(replace(pod, spec=replace(pod.spec, node_name=node.name), status=status), claims)
+        del self.waiting[pod.key]
+        self.arrivals.append(pod)
+        message = "It tolerates the taints of an unreachable node, and is sent there." if is_dead else ""
+        end = End.STRANDED if is_dead else End.PLACED
+        self.fates[pod.key] = replace(
+            self.fates[pod.key], end=end, node=node.name, message=message, is_unsure=is_unsure
+        )
+        for rollout in self.rollouts:
+            rollout.unplaced.discard(pod.key)
+        self._retire(self._then_delete.pop(pod.key, ()))
+
+    def withdraw_nomination(self, pod: Pod) -> None:
+        self.departures.append((pod, pod.status.nominated_node_name))
+        self.state.write(replace(pod, status=replace(pod.status, nominated_node_name="")))
+
+    def held_by(self, pod: Pod) -> str:
+        """The earlier pod of an OrderedReady StatefulSet without which this one is not created."""
+        if self._has_turn.get(pod.key, True):
+            return ""
+        owner = owner_of(pod, self.state.owners)
+        if isinstance(owner, StatefulSet) and owner.spec.pod_management_policy != "Parallel":
+            for number in range(ordinal(pod) - 1, owner.spec.ordinals.start - 1, -1):
+                if (earlier := self.state.get(Pod, f"{owner.key}-{number}")) is None:
+                    break
+                if earlier.is_terminating or not earlier.is_ready:
+                    return earlier.key
+                if self._has_turn.get(earlier.key):
+                    break
+        self._has_turn[pod.key] = True
+        return ""
+
+    def roll(self, steps: Sequence[Step]) -> None:
+        self.state.expect(step.create for step in steps if step.create)
+        self.rollouts.append(Rolling(deque(steps)))
+        self.advance()
+
+    def advance(self) -> None:
+        """Takes each rollout as far as the pods that it has placed allow."""
+        for rollout in self.rollouts:
+            while rollout.steps and rollout.steps[0].needs <= rollout.created - len(rollout.unplaced):
+                step = rollout.steps.popleft()
+                self._retire(step.delete)
+                if pod := step.create:
+                    self._retire([pod])
+                    self.add(Replica(pod, []), Cause.ROLLED if pod.key in self.fates else Cause.ADDED)
+                    self._then_delete[pod.key] = step.then_delete
+                    rollout.created += 1
+                    rollout.unplaced.add(pod.key)
+
+    def _retire(self, pods: Sequence[Pod]) -> None:
+        for pod in pods:
+            if current := self.state.get(Pod, pod.key):
+                self.remove(current, Cause.ROLLED)
