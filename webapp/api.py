@@ -8,11 +8,13 @@ from ninja.errors import HttpError, ValidationError
 
 from scheduling.errors import InputError
 from webapp.sharing.api import router as sharing
+from webapp.simulations.api import router as simulations
 from webapp.snapshots.api import router as snapshots
 
 api = NinjaAPI(title="Unpend", version="1", docs_url=None)
 api.add_router("snapshots", snapshots)
 api.add_router("snapshots", sharing)
+api.add_router("", simulations)
 
 
 def _describe(error: Exception) -> tuple[int, str]:

@@ -8,6 +8,12 @@ from celery import Celery
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
 
-app = Celery("unpend")
-app.config_from_object("django.conf:settings", namespace="CELERY")
+
+def make_app(*, is_current: bool) -> Celery:
+    made = Celery("unpend", set_as_current=is_current)
+    made.config_from_object("django.conf:settings", namespace="CELERY")
+    return made
+
+
+app = make_app(is_current=True)
 app.autodiscover_tasks()

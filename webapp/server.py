@@ -59,9 +59,9 @@ def _prepare(data_dir: Path | None) -> filelock.BaseFileLock:
 def run(host: str, ports: Sequence[int], data_dir: Path | None, files: Sequence[Source]) -> None:
     listener = _listen(host, ports)
     lock = _prepare(data_dir)
-    from webapp import worker
+    from webapp import recovery, worker
     from webapp.asgi import application
-    from webapp.snapshots import intake, recovery
+    from webapp.snapshots import intake
 
     bound, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(bound)

@@ -30,6 +30,7 @@ INSTALLED_APPS = [
     "webapp.snapshots",
     "webapp.sharing",
     "webapp.explorer",
+    "webapp.simulations",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -87,6 +88,7 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 CELERY_BROKER_URL = "memory://localhost"
 CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.02}
+CELERY_TASK_DEFAULT_QUEUE = "uploads"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 # With a limit on prefetching, the in-memory broker stalls for two seconds whenever it is reached.

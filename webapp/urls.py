@@ -11,6 +11,7 @@ from django.views.decorators.http import require_safe
 
 from webapp.api import api
 from webapp.sharing import views as sharing
+from webapp.simulations import builder
 from webapp.snapshots import views as snapshots
 from webapp.snapshots.consumers import ProgressConsumer
 from webapp.snapshots.models import Snapshot
@@ -31,6 +32,10 @@ urlpatterns = [
     path("snapshots/<uuid:snapshot_id>/progress", snapshots.progress, name="progress"),
     path("snapshots/<uuid:snapshot_id>/rename", snapshots.rename, name="rename"),
     path("snapshots/<uuid:snapshot_id>/delete", snapshots.delete, name="delete"),
+    path("snapshots/<uuid:snapshot_id>/simulate", builder.simulate, name="simulate"),
+    path("snapshots/<uuid:snapshot_id>/try", builder.try_fix, name="try"),
+    path("snapshots/<uuid:snapshot_id>/outage", builder.try_outage, name="outage"),
+    path("snapshots/<uuid:snapshot_id>/cancel", builder.cancel, name="cancel"),
     path("snapshots/<uuid:snapshot_id>/links", sharing.links, name="links"),
     path("snapshots/<uuid:snapshot_id>/links/<int:link_id>/revoke", sharing.revoke, name="revoke"),
     path("snapshots/<uuid:snapshot_id>/", include("webapp.explorer.urls", "own")),

@@ -1,4 +1,4 @@
-"""A Celery worker inside the web server's process, for when the broker is that process's memory."""
+"""Celery workers inside the web server's process, for when the broker is that process's memory."""
 
 from __future__ import annotations
 
@@ -9,16 +9,20 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
-from webapp.celery import app
+from webapp.celery import app, make_app
 
+# Each has a worker of its own, so that a long run never keeps an upload waiting.
+UPLOADS, RUNS = QUEUES = "uploads", "runs"
 _starting = threading.Lock()
 
 
 @cache
-def _thread() -> threading.Thread:
-    # The threads pool would keep Ctrl-C waiting for a running task.
-    worker: Any = app.WorkController(pool_cls="solo", without_heartbeat=True, without_mingle=True, without_gossip=True)
-    thread = threading.Thread(target=worker.start, name="worker", daemon=True)
+def _thread(queue: str) -> threading.Thread:
+    # Celery keeps the choice of queues on the application. The threads pool would keep Ctrl-C waiting for a task.
+    app.loader.import_default_modules()
+    quiet: Any = {"without_heartbeat": True, "without_mingle": True, "without_gossip": True}
+    worker: Any = make_app(is_current=False).WorkController(pool_cls="solo", queues=[queue], **quiet)
+    thread = threading.Thread(target=worker.start, name=f"worker-{queue}", daemon=True)
     thread.start()
     return thread
 
@@ -26,7 +30,8 @@ def _thread() -> threading.Thread:
 def start() -> None:
     if settings.CELERY_BROKER_URL.startswith("memory:") and not app.conf.task_always_eager:
         with _starting:
-            _thread()
+            for queue in QUEUES:
+                _thread(queue)
 
 
 def enqueue(task: Any, *arguments: object) -> None:

@@ -83,7 +83,7 @@ class Capacity(Struct, frozen=True):
         return f"{amount} more {noun} of {self.like} {verb}."
 
 
-def _subject(scheduler: Scheduler, state: State, like: str) -> tuple[str, Pod]:
+def subject(scheduler: Scheduler, state: State, like: str) -> tuple[str, Pod]:
     """A manifest comes before whatever runs under its name."""
     planned = {}
     for rollout in scheduler.rollouts:
@@ -214,7 +214,7 @@ def _notes(scheduler: Scheduler, pod: Pod, first: Decision) -> list[str]:
 
 def capacity(scheduler: Scheduler, like: str, progress: Progress = quietly) -> Capacity:
     state = State(scheduler)
-    name, pod = _subject(scheduler, state, like)
+    name, pod = subject(scheduler, state, like)
     for row, _ in scheduler.cluster.pods.nominees:
         state.remove(scheduler.cluster.pods.records[row])
     meek = replace(pod, spec=replace(pod.spec, preemption_policy="Never"))

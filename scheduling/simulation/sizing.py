@@ -54,11 +54,16 @@ def scenario_for(like: Sequence[str], nodes: int, pod: str, replicas: int) -> li
     return [*more_nodes, *([steps.AddPods(pod, replicas)] if pod else [])] or [steps.Schedule()]
 
 
+def check_question(scheduler: Scheduler, like: Sequence[str], pod: str, replicas: int) -> None:
+    for step in scenario_for(like, 1, pod, replicas):
+        check(scheduler, [step])
+
+
 def size(
     scheduler: Scheduler, like: Sequence[str], pod: str = "", replicas: int = 1, progress: Progress = quietly
 ) -> Sizing:
     """Doubles the nodes until more would stand idle, then halves its way back. Several likes take turns."""
-    check(scheduler, scenario_for(like, 1, pod, replicas))
+    check_question(scheduler, like, pod, replicas)
     old, most = scheduler.inventory.of(Node), limits.SCENARIO_NODES.value
     kinds = len(find_nodes(like, old))
 

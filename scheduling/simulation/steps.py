@@ -168,3 +168,7 @@ AnyStep = (
     | Scale | AddPods | Apply | EditPod | DeletePod | Profile | Schedule
 )  # fmt: skip
 STEPS: dict[str, type[Step]] = {kind.tag(): kind for kind in AnyStep.__args__}
+if TYPE_CHECKING:
+    Scenario = tuple[Step, ...]
+else:
+    Scenario = tuple[AnyStep, ...]

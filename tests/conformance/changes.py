@@ -66,7 +66,8 @@ class Running(Cluster):
                 try:
                     self.attempt("POST", f"{path}/eviction", eviction)
                 except ApiError as error:
-                    assert ": 429 " in str(error)
+                    if ": 429 " not in str(error):
+                        raise
                     blocked.add(f"default/{meta['labels']['app']}")
         self.blocked = blocked
         return [(each["metadata"]["uid"], each["metadata"]["resourceVersion"]) for each in pods + self.items(BUDGETS)]

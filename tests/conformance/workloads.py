@@ -18,9 +18,9 @@ def nodes(rng):
     for number in range(rng.randint(4, 7)):
         labels = {ZONE: f"zone-{number % rng.choice([2, 3])}", "pool": rng.choice(["a", "a", "b"])}
         room = {
-            "cpu": rng.choice(["2", "3", "4"]),
-            "memory": rng.choice(["4Gi", "8Gi"]),
-            "pods": rng.choice(["5", "9", "20"]),
+            "cpu": rng.choice(["2", "4", "6"]),
+            "memory": rng.choice(["6Gi", "16Gi"]),
+            "pods": rng.choice(["7", "12", "30"]),
         }
         spec = rng.choice([{}] * 6 + [{"unschedulable": True}, {"taints": [taint("dedicated", "batch")]}])
         yield node(f"n{number}", labels, room, **spec)

@@ -85,6 +85,12 @@ def bar(part: float, whole: float = 1) -> str:
 
 
 @register.simple_tag
+def share_bar(part: float, whole: float) -> str:
+    """Without the warning colour of a bar that is nearly full."""
+    return bar(part / whole if whole > 0 else 0)
+
+
+@register.simple_tag
 def meter(figures: Meter) -> str:
     """What is booked, then what is wanted, against a line at the limit."""
     scale = max(figures.limit, figures.used + figures.wanted, 1)

@@ -14,18 +14,23 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from scheduling.engine.scheduler import Scheduler
+from scheduling.objects.kinds import SNAPSHOT_COMMAND
 from scheduling.objects.pod import Pod
-from webapp.sharing.models import Link
+from webapp.sharing.models import DEFAULT_HOURS, LIFETIMES, Link
 from webapp.snapshots import opened
 from webapp.snapshots.models import Snapshot
+from webapp.snapshots.rows import storable
 
 View = Callable[..., HttpResponse]
+NO_CLUSTER = "This run changed nothing, so it has no cluster of its own."
 
 
 @dataclass(frozen=True)
 class Scope:
     snapshot: Snapshot
     link: Link | None = None
+    # For showing part of a snapshot whose pages the visitor may not open.
+    is_closed: bool = False
 
     @property
     def only_pod(self) -> str:
@@ -33,6 +38,8 @@ class Scope:
 
     @cached_property
     def scheduler(self) -> Scheduler:
+        if not self.snapshot.is_stored:
+            raise Http404(NO_CLUSTER)
         return opened.scheduler(self.snapshot.id)
 
     def pod(self, key: str) -> Pod:
@@ -44,6 +51,11 @@ class Scope:
     def url(self) -> str:
         return reverse("shared:cluster", args=[self.link.token]) if self.link else self.snapshot.get_absolute_url()
 
+    @property
+    def cluster_url(self) -> str:
+        """A run's front page is its result."""
+        return f"{self.url}cluster" if self.snapshot.parent_id else self.url
+
     # These two are joined by hand because a page may hold a thousand, and `reverse` is slow.
     def pod_url(self, key: str) -> str:
         """Empty where the visitor may not go."""
@@ -52,11 +64,20 @@ class Scope:
         return f"{self.url}pods/{quote(key)}"
 
     def node_url(self, name: str) -> str:
-        return "" if self.only_pod else f"{self.url}nodes/{quote(name)}"
+        return "" if self.only_pod or self.is_closed else f"{self.url}nodes/{quote(name)}"
 
 
 def is_htmx(request: HttpRequest) -> bool:
     return bool(getattr(request, "htmx", False))
+
+
+def render_in(request: HttpRequest, template: str, scope: Scope, **context: object) -> HttpResponse:
+    common = {"scope": scope, "snapshot": scope.snapshot, "lifetimes": LIFETIMES, "default_hours": DEFAULT_HOURS}
+    return render(request, template, common | {"command": SNAPSHOT_COMMAND} | context)
+
+
+def query_of(request: HttpRequest) -> dict[str, str]:
+    return {name: storable(request.GET.get(name, "")) for name in request.GET}
 
 
 def page_or_part(request: HttpRequest, page: str, parts: dict[str, str]) -> str:
@@ -73,7 +94,11 @@ def scoped(view: View) -> View:
         if snapshot_id:
             snapshot = get_object_or_404(Snapshot, id=snapshot_id)
             if not snapshot.is_ready:
-                return render(request, "snapshots/waiting.html", {"snapshot": snapshot})
+                return render(
+                    request,
+                    f"{'simulations' if snapshot.parent_id else 'snapshots'}/waiting.html",
+                    {"snapshot": snapshot},
+                )
             return view(request, Scope(snapshot), **kwargs)
         link = Link.objects.live().select_related("snapshot").filter(token=token).first()
         if link is None or (link.pod and request.path != Scope(link.snapshot, link).url):

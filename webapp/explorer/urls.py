@@ -9,6 +9,7 @@ from webapp.explorer import views
 app_name = "explorer"
 urlpatterns = [
     path("", views.front, name="cluster"),
+    path("cluster", views.cluster),
     path("first-fix", views.first_fix),
     # A name from a file can hold any character, line breaks included.
     re_path(r"^pods/(?P<key>[\s\S]+)\Z", views.pod, name="pod"),

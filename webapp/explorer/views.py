@@ -4,37 +4,27 @@ from __future__ import annotations
 
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
 
 from scheduling.diagnosis.cluster import node_findings
 from scheduling.diagnosis.finding import Finding
 from scheduling.fixes import reach
-from scheduling.objects.kinds import SNAPSHOT_COMMAND
 from scheduling.report.decoded import Decoded
 from scheduling.report.explanation import Explanation
 from webapp.explorer.matrix_view import MatrixView
 from webapp.explorer.node_map import NodeMap
 from webapp.explorer.node_view import NodeView
 from webapp.explorer.pending import PendingList
-from webapp.explorer.scope import Scope, page_or_part, scoped
+from webapp.explorer.scope import NO_CLUSTER, Scope, page_or_part, query_of, render_in, scoped
 from webapp.explorer.score_view import ScoreView
-from webapp.sharing.models import DEFAULT_HOURS, LIFETIMES
+from webapp.simulations import views as simulations
 from webapp.snapshots.rows import storable
 
 MOST_EVENTS = 20
 MOST_CANDIDATES = 6
+MOST_RUNS = 5
 FINDINGS_PER_PAGE = 4
 # On a larger cluster the answer is shown first, and the fixes follow.
 MOST_NODES_FOR_FIXES_AT_ONCE = 100
-
-
-def _render(request: HttpRequest, template: str, scope: Scope, **context: object) -> HttpResponse:
-    common = {"scope": scope, "snapshot": scope.snapshot, "lifetimes": LIFETIMES, "default_hours": DEFAULT_HOURS}
-    return render(request, template, common | {"command": SNAPSHOT_COMMAND} | context)
-
-
-def _query(request: HttpRequest) -> dict[str, str]:
-    return {name: storable(request.GET.get(name, "")) for name in request.GET}
 
 
 def _events(scope: Scope, kind: str, key: str) -> object:
@@ -43,8 +33,8 @@ def _events(scope: Scope, kind: str, key: str) -> object:
 
 def _pod_page(request: HttpRequest, scope: Scope, key: str) -> HttpResponse:
     explanation = Explanation(scope.scheduler, scope.pod(key))
-    parts, query = {name: f"explorer/_{name}.html" for name in ("matrix", "comparison", "fixes")}, _query(request)
-    return _render(
+    parts, query = {name: f"explorer/_{name}.html" for name in ("matrix", "comparison", "fixes")}, query_of(request)
+    return render_in(
         request,
         page_or_part(request, "explorer/pod.html", parts),
         scope,
@@ -61,17 +51,29 @@ def _pod_page(request: HttpRequest, scope: Scope, key: str) -> HttpResponse:
 def front(request: HttpRequest, scope: Scope) -> HttpResponse:
     if scope.only_pod:
         return _pod_page(request, scope, scope.only_pod)
+    return simulations.page(request, scope) if scope.snapshot.parent_id else _cluster_page(request, scope)
+
+
+@scoped
+def cluster(request: HttpRequest, scope: Scope) -> HttpResponse:
+    return _cluster_page(request, scope)
+
+
+def _cluster_page(request: HttpRequest, scope: Scope) -> HttpResponse:
+    if not scope.snapshot.is_stored:
+        raise Http404(NO_CLUSTER)
     if scope.snapshot.message:
-        return _render(request, "explorer/message.html", scope, decoded=Decoded(scope.snapshot.message))
-    query = _query(request)
+        return render_in(request, "explorer/message.html", scope, decoded=Decoded(scope.snapshot.message))
+    query = query_of(request)
     template = page_or_part(request, "explorer/cluster.html", {"results": "explorer/_results.html"})
     findings = Paginator([Finding(*each) for each in scope.snapshot.findings], FINDINGS_PER_PAGE)
-    return _render(
+    return render_in(
         request,
         template,
         scope,
         pending=PendingList(scope.snapshot, query),
         map=NodeMap(scope, query),
+        runs=[] if scope.link else scope.snapshot.runs.select_related("run")[:MOST_RUNS],
         findings=findings.get_page(query.get("findings")),
     )
 
@@ -79,14 +81,14 @@ def front(request: HttpRequest, scope: Scope) -> HttpResponse:
 @scoped
 def first_fix(request: HttpRequest, scope: Scope) -> HttpResponse:
     """For the pod that has waited longest with one cause. Each entry of the Cluster page asks when it comes in view."""
-    query = _query(request)
+    query = query_of(request)
     rows = PendingList(scope.snapshot, query).stuck_alike(query.get("verdict", ""))
     if not (pods := [scope.pod(row.key) for row in rows[: reach.MOST_TRIED]]):
         raise Http404("No pending pod has that cause.")
     explanation = Explanation(scope.scheduler, pods[0])
     fix = next(iter(explanation.search.fixes), None)
     counts = {"pods": rows.count(), "tried": len(pods), "freed": fix and reach.freed(scope.scheduler, fix, pods)}
-    return _render(request, "explorer/_first_fix.html", scope, it=explanation, fix=fix, **counts)
+    return render_in(request, "explorer/_first_fix.html", scope, it=explanation, fix=fix, **counts)
 
 
 @scoped
@@ -100,6 +102,6 @@ def node(request: HttpRequest, scope: Scope, name: str) -> HttpResponse:
         raise Http404(f"The snapshot has no node {name}.")
     view = NodeView(scope.scheduler, number, request.GET.get("page"))
     findings = list(node_findings(scope.scheduler.cluster, number))
-    return _render(
+    return render_in(
         request, "explorer/node.html", scope, node=view, findings=findings, events=_events(scope, "Node", name)
     )

@@ -41,7 +41,7 @@ class Link(models.Model):
         ordering = ("-created",)
 
     def __str__(self) -> str:
-        return self.pod or "The whole snapshot"
+        return self.pod or ("This run" if self.snapshot.parent_id else "The whole snapshot")
 
     def get_absolute_url(self) -> str:
         return reverse("shared:cluster", args=[self.token]) + self.view

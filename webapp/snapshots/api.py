@@ -10,7 +10,7 @@ from ninja.files import UploadedFile
 
 from scheduling.report.contract import pod_entry
 from scheduling.report.explanation import Explanation
-from webapp.explorer.scope import Scope
+from webapp.explorer.scope import NO_CLUSTER, Scope
 from webapp.snapshots import intake
 from webapp.snapshots.models import Snapshot
 
@@ -36,10 +36,12 @@ def find(snapshot_id: str) -> Snapshot:
         raise Http404("There is no such snapshot.") from None
 
 
-def find_ready(snapshot_id: str) -> Scope:
+def find_ready(snapshot_id: str, *, needs_records: bool = False) -> Scope:
     snapshot = find(snapshot_id)
     if not snapshot.is_ready:
         raise HttpError(409, snapshot.error or "The snapshot is still being read.")
+    if needs_records and not snapshot.is_stored:
+        raise Http404(NO_CLUSTER)
     return Scope(snapshot)
 
 

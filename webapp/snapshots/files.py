@@ -15,7 +15,7 @@ from scheduling.sources import stored
 from scheduling.sources.reader import Source
 from webapp.snapshots.models import Snapshot
 
-UPLOADS, RECORDS = "uploads", "records"
+UPLOADS, RECORDS, ANSWERS = "uploads", "records", "answers"
 
 
 def save_upload(snapshot_id: UUID, number: int, file: IO[bytes]) -> None:
@@ -28,14 +28,23 @@ def uploads(snapshot: Snapshot) -> list[Source]:
     return [Source(name, partial(opener, f"{UPLOADS}/{snapshot.id}.{n}")) for n, name in enumerate(snapshot.file_names)]
 
 
+def save(folder: str, snapshot_id: UUID, content: bytes) -> None:
+    default_storage.delete(f"{folder}/{snapshot_id}")
+    default_storage.save(f"{folder}/{snapshot_id}", ContentFile(content))
+
+
+def load(folder: str, snapshot_id: UUID) -> bytes:
+    with default_storage.open(f"{folder}/{snapshot_id}") as file:
+        content: bytes = file.read()
+    return content
+
+
 def save_records(snapshot_id: UUID, inventory: Inventory) -> None:
-    erase(RECORDS, snapshot_id)
-    default_storage.save(f"{RECORDS}/{snapshot_id}", ContentFile(stored.dump(inventory)))
+    save(RECORDS, snapshot_id, stored.dump(inventory))
 
 
 def load_records(snapshot_id: UUID) -> Inventory:
-    with default_storage.open(f"{RECORDS}/{snapshot_id}") as file:
-        return stored.load(file.read())
+    return stored.load(load(RECORDS, snapshot_id))
 
 
 def _names(folder: str) -> list[str]:
@@ -53,3 +62,9 @@ def erase(folder: str, snapshot_id: UUID | str) -> None:
     for name in _names(folder):
         if name.partition(".")[0] == str(snapshot_id):
             default_storage.delete(f"{folder}/{name}")
+
+
+def erase_all(snapshot_id: UUID) -> None:
+    erase(UPLOADS, snapshot_id)
+    for folder in (RECORDS, ANSWERS):
+        default_storage.delete(f"{folder}/{snapshot_id}")

@@ -39,8 +39,8 @@ def _packed(folder: Path) -> IO[bytes]:
     return packed
 
 
-def accept(sources: Sequence[Source], name: str = "", sample: str = "") -> Snapshot:
-    """Puts the files by for the worker, unread."""
+def accept(sources: Sequence[Source], name: str = "", sample: str = "", *, at_once: bool = False) -> Snapshot:
+    """Puts the files by for the worker, unread. What is known to be small can be read at once instead."""
     names = [source.name for source in sources]
     default = listed([PurePath(each).name for each in names], 2)
     snapshot = Snapshot(name=tidy_name(name) or tidy_name(default), sample=sample, file_names=names)
@@ -52,16 +52,21 @@ def accept(sources: Sequence[Source], name: str = "", sample: str = "") -> Snaps
             files.erase(files.UPLOADS, snapshot.id)
             raise InputError(f"Cannot take {source.name}: {error.strerror or error}.") from None
     snapshot.save()
-    worker.enqueue(tasks.ingest, str(snapshot.id))
+    if at_once:
+        tasks.ingest(str(snapshot.id))
+        snapshot.refresh_from_db()
+    else:
+        worker.enqueue(tasks.ingest, str(snapshot.id))
     return snapshot
 
 
 def discard(snapshot: Snapshot) -> None:
-    """With its rows, links and files."""
+    """With its rows, links, files and runs."""
+    for run in snapshot.runs.all():
+        discard(run)
     snapshot_id: UUID = snapshot.id
     group = snapshot.group
     snapshot.delete()
-    files.erase(files.UPLOADS, snapshot_id)
-    files.erase(files.RECORDS, snapshot_id)
+    files.erase_all(snapshot_id)
     opened.forget(snapshot_id)
     push.changed(group)

@@ -8,7 +8,12 @@ from typing import ClassVar
 from django.db import models
 from django.urls import reverse
 
-NAME_LENGTH = 120
+NAME_LENGTH = STEP_LENGTH = 120
+
+
+class SnapshotQuerySet(models.QuerySet["Snapshot"]):
+    def unsettled(self) -> SnapshotQuerySet:
+        return self.filter(state__in=[Snapshot.State.QUEUED, Snapshot.State.RUNNING])
 
 
 class Snapshot(models.Model):
@@ -20,6 +25,7 @@ class Snapshot(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     name = models.CharField(max_length=NAME_LENGTH)
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="runs", help_text="Of a run.")
     sample = models.CharField(max_length=60, blank=True)
     created = models.DateTimeField(auto_now_add=True, db_index=True)
     file_names = models.JSONField(default=list)
@@ -27,7 +33,7 @@ class Snapshot(models.Model):
     # The broker forgets on a restart, so this row is the job.
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     attempts = models.PositiveSmallIntegerField(default=0)
-    step = models.CharField(max_length=60, default="Waiting for the worker")
+    step = models.CharField(max_length=STEP_LENGTH, default="Waiting for the worker")
     percent = models.PositiveSmallIntegerField(default=0)
     error = models.TextField(blank=True)
     is_stored = models.BooleanField(default=False, help_text="Its records are written, and the upload is not needed.")
@@ -42,6 +48,8 @@ class Snapshot(models.Model):
     node_count = models.PositiveIntegerField(default=0)
     pod_count = models.PositiveIntegerField(default=0)
     pending_count = models.PositiveIntegerField(default=0)
+
+    objects = SnapshotQuerySet.as_manager()
 
     class Meta:
         ordering = ("-created",)

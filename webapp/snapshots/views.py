@@ -17,13 +17,15 @@ from scheduling.errors import InputError
 from scheduling.objects.kinds import SNAPSHOT_COMMAND
 from scheduling.sources.reader import Source
 from webapp.explorer.scope import Scope, is_htmx
+from webapp.simulations import tasks as runs
+from webapp.simulations.questions import HowManyPods
 from webapp.snapshots import intake
 from webapp.snapshots.models import Snapshot
 from webapp.snapshots.samples import SAMPLES
 
 
 def _home(request: HttpRequest, status: int = 200, **extra: str) -> HttpResponse:
-    snapshots = Paginator(Snapshot.objects.all(), 10).get_page(request.GET.get("page"))
+    snapshots = Paginator(Snapshot.objects.filter(parent=None), 10).get_page(request.GET.get("page"))
     context = {"snapshots": snapshots, "samples": SAMPLES.values(), "command": SNAPSHOT_COMMAND}
     return render(request, "snapshots/home.html", context | extra, status=status)
 
@@ -65,7 +67,12 @@ def open_sample(request: HttpRequest, name: str) -> HttpResponse:
     if (sample := SAMPLES.get(name)) is None:
         raise Http404
     earlier = Snapshot.objects.filter(sample=name).exclude(state=Snapshot.State.FAILED).first()
-    return redirect(Scope(earlier or intake.accept([sample.source], sample.title, name)).pod_url(sample.pod))
+    snapshot = earlier or intake.accept([sample.source], sample.title, name, at_once=True)
+    if sample.asks_capacity and snapshot.is_ready:
+        question = HowManyPods(sample.pod)
+        run = snapshot.runs.filter(name=str(question), state=Snapshot.State.READY).first()
+        return redirect(run or runs.start(snapshot, question).snapshot)
+    return redirect(Scope(snapshot).pod_url(sample.pod))
 
 
 @require_safe
@@ -87,5 +94,5 @@ def rename(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
-    intake.discard(get_object_or_404(Snapshot, id=snapshot_id))
-    return redirect("home")
+    intake.discard(snapshot := get_object_or_404(Snapshot, id=snapshot_id))
+    return redirect("simulate", snapshot.parent_id) if snapshot.parent_id else redirect("home")

@@ -13,6 +13,7 @@ class Sample(NamedTuple):
     title: str
     story: str
     pod: str
+    asks_capacity: bool = False
 
     @property
     def source(self) -> Source:
@@ -58,6 +59,13 @@ SAMPLES = {
             "The node that went silent",
             "A node stopped reporting. Its pods stay put, and new ones may still be sent there.",
             "shop/batch-1",
+        ),
+        Sample(
+            "cordoned-capacity",
+            "Free CPU that nobody can use",
+            "Dividing the free CPU by the request says that 38 more pods fit. How many really do?",
+            "shop/filler-1",
+            asks_capacity=True,
         ),
     )
 }

@@ -1,0 +1,1 @@
+"""Runs: scenarios, capacity and resilience, as Celery tasks and as pages."""
