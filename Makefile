@@ -25,7 +25,7 @@ format: $(UV)
 	$(RUN) ruff check --fix-only .
 	$(RUN) ruff format .
 
-bench: $(UV)
+bench: $(UV) control-plane  ## Pass parts with ARGS="placing --runs 1"
 	$(RUN) python -m benchmarks $(ARGS)
 
 install: $(UV)  ## Only fill .venv, for `.venv/bin/unpend` and `.venv/bin/python manage.py`

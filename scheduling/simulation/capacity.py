@@ -171,7 +171,9 @@ class _Arithmetic:
         totals = {name: sum(self.free[name][nodes].tolist()) for name in self.wanted}
         scarcest = min(totals, key=lambda name: totals[name] // self.wanted[name])
         free, each = (display(scarcest, amount) for amount in (totals[scarcest], self.wanted[scarcest]))
-        return totals[scarcest] // self.wanted[scarcest], f"{free} of free {scarcest} ÷ {each}"
+        return totals[scarcest] // self.wanted[scarcest], (
+            f"{free} free pod slots" if scarcest == "pods" else f"{free} of free {scarcest} ÷ {each}"
+        )
 
 
 def _losses(first: Decision, sums: _Arithmetic, counts: Ints, stops: list[Stop]) -> list[Loss]:
@@ -184,7 +186,7 @@ def _losses(first: Decision, sums: _Arithmetic, counts: Ints, stops: list[Stop])
 
     for result in first.counting:
         if result.halt or not result.plugin.depends_on_pods:
-            rest = left & ~result.rejected
+            rest = left & ~(result.rejected & (counts == 0))
             why = LOSSES.get(result.plugin.column, result.plugin.column)
             lose(why, sums.pooled(left)[0] - sums.pooled(rest)[0], left & ~rest)
             left = rest
@@ -206,6 +208,8 @@ def _notes(scheduler: Scheduler, pod: Pod, first: Decision) -> list[str]:
         notes.append(f"No room is set aside for the {counted(waiting, 'pod')} already waiting.")
     if pod.spec.preemption_policy != "Never" and (first.cluster.lowest_priority < pod.priority).any():
         notes.append("Further copies might evict pods of lower priority. Those copies are not counted.")
+    if any(matches(term.label_selector, pod.labels) for term in pod.spec.affinity.pod_affinity.required):
+        notes.append("The copies are drawn to each other, so their number hangs on where the first one goes.")
     if (first.undecided & first.passed).any():
         lacks = dict.fromkeys(gap.evidence.actual for result in first.filters for gap in result.gaps)
         notes.append(f"This is an upper bound, because {listed(list(lacks))}.")

@@ -78,7 +78,7 @@ class Resilience(Struct, frozen=True):
 def _casualties(fates: Sequence[Fate], running: dict[str, int]) -> Iterator[Casualty]:
     hurt: dict[str, list[Fate]] = {}
     for fate in fates:
-        if fate.end in HURT and not fate.is_daemon:
+        if (fate.end in HURT or fate.message) and not fate.is_daemon:
             hurt.setdefault(fate.owner, []).append(fate)
     for owner, members in hurt.items():
         yield Casualty(owner, len(members), max(running.get(owner, 0), len(members)), members[0].brief)
@@ -88,7 +88,7 @@ def resilience(scheduler: Scheduler, progress: Progress = quietly) -> Resilience
     start = play(scheduler, [], lambda *_: progress("Scheduling the waiting pods", 0))
     inventory = start.state.inventory
     running = {key: sum(bool(p.spec.node_name) for p in pods) for key, pods in names.workloads(inventory).items()}
-    nodes = [lost(node, start.state.now) for _, node in sorted(inventory.of(Node).items()) if not node.is_unreachable]
+    nodes = [lost(node, start.state.now) for _, node in sorted(inventory.of(Node).items())]
     zones = {zone: [each for each in nodes if each.zone == zone] for zone in sorted({n.zone for n in nodes} - {""})}
     total, done, outages, is_unsure = len(nodes) + sum(map(len, zones.values())), 0, [], False
     batches = [[("node", each.name, [each]) for each in nodes[n : n + BATCH]] for n in range(0, len(nodes), BATCH)]

@@ -120,6 +120,8 @@ def _notes(world: World) -> list[str]:
             f"The input lacks something that decides where {listed(unsure)} can go, such as claims or volumes. "
             "They were placed as if it did not matter."
         )
+    if astray := [fate.pod for fate in world.fates.values() if fate.node and fate.message]:
+        notes.append(f"Nothing keeps {listed(astray)} off an unreachable node. A pod placed there cannot start.")
     if never := sum(step.create is not None for rollout in world.rollouts for step in rollout.steps):
         notes.append(f"A rollout stalls on its pending pods, so {counted(never, 'more pod')} would not be created.")
     if world.state.cluster.pods.has_listed:

@@ -145,10 +145,9 @@ class World:
         self.state.write(replace(pod, spec=replace(pod.spec, node_name=node.name), status=status), claims)
         del self.waiting[pod.key]
         self.arrivals.append(pod)
-        message = "It tolerates the taints of an unreachable node, and is sent there." if is_dead else ""
-        end = End.STRANDED if is_dead else End.PLACED
+        message = "It is sent to an unreachable node, where it cannot start." if is_dead else ""
         self.fates[pod.key] = replace(
-            self.fates[pod.key], end=end, node=node.name, message=message, is_unsure=is_unsure
+            self.fates[pod.key], end=End.PLACED, node=node.name, message=message, is_unsure=is_unsure
         )
         for rollout in self.rollouts:
             rollout.unplaced.discard(pod.key)

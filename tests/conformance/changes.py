@@ -121,7 +121,7 @@ def compare(cluster, judge, step, carry_out):
     )
 
 
-def compare_capacity(cluster, rng):
+def compare_capacity(cluster, judge, rng):
     spec = pod_spec(rng, "copy", ["app-0"]) | {"priorityClassName": ""}
 
     def create(number):
@@ -129,7 +129,11 @@ def compare_capacity(cluster, rng):
 
     cluster.plane.stop("kube-scheduler")
     create(0)
-    fits = capacity(cluster.snapshot(), "default/copy-0").fits
+    start = cluster.snapshot()
+    if early := [pod.key for pod in start.pending if pod.labels["app"] != "copy" and start.decide(pod).verdict.placed]:
+        print("not retried:", early)
+    with attempts() as seen:
+        fits = capacity(start, "default/copy-0").fits
     for number in range(1, fits + 5):
         create(number)
     start_scheduler(cluster.plane)
@@ -137,7 +141,9 @@ def compare_capacity(cluster, rng):
     bound = sum("nodeName" in pod["spec"] for pod in cluster.items(f"{PODS}?labelSelector=app%3Dcopy"))
     cluster.plane.call("DELETE", f"{PODS}?labelSelector=app%3Dcopy", {"gracePeriodSeconds": 0})
     cluster.settle()
-    return Comparison("capacity", fits, bound, faults=("the capacity differs",) * (fits != bound))
+    # Only where copies were placed one by one can ties move the count.
+    faults = judge.faults(seen) if seen else ["the capacity differs"] * (fits != bound)
+    return Comparison("capacity", fits, bound, len(seen), tuple(faults))
 
 
 def start_scheduler(plane):
@@ -173,7 +179,7 @@ def comparisons(cluster, judge, seed):
         call("PATCH", f"/api/v1/nodes/{lost}", {"spec": {"taints": UNREACHABLE}})
 
     try:
-        yield compare_capacity(cluster, rng)
+        yield compare_capacity(cluster, judge, rng)
         yield compare(cluster, judge, steps.Drain((drained,)), drain)
         cluster.draining = ""
         call("PATCH", f"/api/v1/nodes/{drained}", {"spec": {"unschedulable": False}})

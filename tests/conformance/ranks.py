@@ -6,7 +6,7 @@ from unittest import mock
 from scheduling.engine.decision import Verdict
 from scheduling.fixes.patches import document
 from scheduling.objects.kinds import KINDS
-from scheduling.simulation import queue
+from scheduling.simulation import capacity, queue
 from tests.conformance.controlplane import ApiError, collection_path, object_path, wait_for
 from tests.conformance.record import SCORE_LINE, Extender, scheduler_config
 
@@ -26,7 +26,7 @@ def attempts():
         seen.append((decision, decision.nodes.names[moves[-1].node] if moves else None))
         return moves
 
-    with mock.patch.object(queue, "moves_for", noting):
+    with mock.patch.object(queue, "moves_for", noting), mock.patch.object(capacity, "moves_for", noting):
         yield seen
 
 

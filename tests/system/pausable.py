@@ -1,13 +1,14 @@
-"""`unpend`, with an ingest that stops half way for as long as the file named by PAUSE exists."""
+"""`unpend`, with ingests and runs that stop half way for as long as the file named by PAUSE exists."""
 
 import os
 import time
 from pathlib import Path
 
+from scheduling.simulation import run
 from scheduling.sources import reader
 from webapp.cli import main
 
-read = reader.read
+read, conclude = reader.read, run.conclude
 
 
 def paused_read(sources, progress):
@@ -17,6 +18,13 @@ def paused_read(sources, progress):
     return read(sources, progress)
 
 
+def paused_conclude(world, progress):
+    while Path(os.environ["PAUSE"]).exists():
+        progress("Paused", 0)
+        time.sleep(0.05)
+    return conclude(world, progress)
+
+
 if __name__ == "__main__":
-    reader.read = paused_read
+    reader.read, run.conclude = paused_read, paused_conclude
     main()

@@ -156,3 +156,39 @@ def test_on_a_large_cluster_the_fixes_follow_the_answer(new_page, server):
     expect(page.locator(".first-fix")).to_contain_text("Lower the request for cpu from 5 to 4")
     page.locator(".first-fix a").click()
     expect(page.locator(".fix[open] .diff ins")).to_contain_text("cpu: '4'")
+
+
+def test_build_watch_open_and_share_a_run(new_page, server):
+    page = new_page()
+    upload(page, incident("lost-node"))
+    page.get_by_role("link", name="Simulate").click()
+    page.get_by_role("button", name="Cordon a node", exact=True).click()
+    page.get_by_label("Nodes", exact=True).fill("worker-2")
+    page.get_by_role("button", name="Lose a node").click()
+    expect(page.locator("[name='1-nodes']")).to_be_focused()
+    page.keyboard.type("worker-33")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Step 2: There is no node worker-33. The nearest name is worker-3.")).to_be_visible()
+    page.locator("[name='1-nodes']").fill("worker-3")
+
+    server.pause.touch()
+    page.get_by_role("button", name="Run", exact=True).click()
+    expect(page.get_by_role("status")).to_have_text("Paused…")
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("link", name="Edit and run again").click()
+    page.get_by_role("button", name="Run", exact=True).click()
+    expect(page.get_by_label("Progress")).to_have_attribute("value", "76")
+    server.pause.unlink()
+    expect(page.locator(".lead")).to_have_text("1 pod left pending and 2 placed.")
+
+    page.get_by_role("button", name="Share").click()
+    page.get_by_role("button", name="Create link").click()
+    link = page.get_by_label("Link to This run").input_value()
+    for reader in (page, colleague := new_page(viewport={"width": 360, "height": 700})):
+        reader.goto(link if reader is colleague else page.url)
+        assert reader.evaluate("document.documentElement.scrollWidth") == reader.viewport_size["width"]
+        reader.locator("#pending").get_by_role("link", name="shop/checkout-4").click()
+        expect(reader.get_by_text("as of the end of the run")).to_be_visible()
+        expect(reader.get_by_label("Taints on worker-3")).to_contain_text("unreachable")
+    page.get_by_role("button", name="Try").first.click()
+    expect(page.get_by_label("The answer")).to_contain_text("shop/checkout-4 is placed on")

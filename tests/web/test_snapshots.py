@@ -1,7 +1,8 @@
 import pytest
 
 from tests.builders import as_json, make, node, pod
-from webapp.snapshots import files, opened, recovery, tasks
+from webapp import recovery
+from webapp.snapshots import files, opened, tasks
 from webapp.snapshots.models import Event, Node, Pod, Snapshot
 from webapp.snapshots.samples import SAMPLES
 

@@ -51,7 +51,7 @@ class Where(NamedTuple):
     """The cluster that a command is about."""
 
     files: Sequence[str]
-    kubernetes_version: str | None
+    kubernetes_version: str | None = None
 
     def load(self, namespace: str | None = None) -> Scheduler:
         """`namespace` is for the manifests that name none."""

@@ -1,0 +1,115 @@
+import re
+from unittest import mock
+
+import pytest
+
+from tests.builders import as_json, incident, make, node
+from tests.simulation.builders import owned, workload
+from webapp import recovery
+from webapp.simulations import tasks
+from webapp.simulations.models import Run
+from webapp.snapshots.models import Snapshot
+
+LOSE = {"0-do": "lose-node", "0-nodes": "worker-3", "0-settle": "on"}
+
+
+@pytest.fixture
+def lost(upload):
+    return upload(incident("lost-node").read_bytes())
+
+
+def ask(client, route, **body):
+    response = client.post(route, body, "application/json")
+    assert response.status_code == 202, response.content
+    return client.get(f"/api/v1/runs/{response.json()['id']}").json()
+
+
+def test_the_api_answers_as_the_commands_do(client, lost):
+    _, api = lost
+    run = ask(client, f"{api}/simulations", steps=[{"do": "lose-node", "nodes": "worker-3"}])
+    assert (len(run["result"]["placed"]), list(run["result"]["pending"])) == (2, ["shop/checkout-4"])
+    assert client.get(f"/api/v1/snapshots/{run['id']}/pods/shop/checkout-4").json()["verdict"] == "unschedulable"
+    assert ask(client, f"{api}/capacity", like="shop/checkout-0")["result"]["by_node"] == {"worker-1": 1}
+    assert ask(client, f"{api}/capacity", manifests=[workload("Deployment", "web")])["result"]["fits"] == 3
+    assert (
+        ask(client, f"{api}/capacity", like="shop/checkout-0", replicas=4, node_like=["worker-1"])["result"]["nodes"]
+        == 2
+    )
+    assert len(ask(client, f"{api}/resilience")["result"]["outages"]) == 2
+    for each in client.get(f"{api}/runs").json():
+        assert [client.get(each["url"] + page).status_code for page in ("", "nodes/nowhere")] == [200, 404]
+    assert Run.objects.count() == 5
+
+
+def test_a_refused_scenario_stores_nothing_and_keeps_what_was_typed(client, lost):
+    response = client.post(f"{lost[0]}simulate", LOSE | {"0-nodes": "<worker-3>", "action": "run"})
+    assert response.status_code == 400
+    assert 'value="&lt;worker-3&gt;"' in response.text
+    assert "The nearest name is worker-3" in response.text
+    assert not Run.objects.exists()
+
+
+def test_form_to_yaml_and_back(client, lost):
+    text = client.post(f"{lost[0]}simulate", LOSE | {"action": "download"}).text
+    assert text == "steps:\n- do: lose-node\n  nodes: worker-3\n"
+    assert 'name="0-nodes" value="worker-3"' in client.post(f"{lost[0]}simulate", {"yaml": text, "action": "load"}).text
+
+
+def test_no_secret_in_a_manifest_is_stored(client, lost, settings):
+    manifest = workload("Deployment", "web")
+    manifest["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "KEY", "value": "s3cret"}]
+    run = ask(
+        client,
+        f"{lost[1]}/simulations",
+        steps=[{"do": "apply", "manifests": [manifest, make("Secret", "s", data={"a": "s3cret"})]}],
+    )
+    assert any("web" in key for key in run["result"]["placed"])
+    files = b"".join(path.read_bytes() for path in settings.MEDIA_ROOT.rglob("*") if path.is_file())
+    assert "s3cret" not in Run.objects.get().asked + files.decode()
+
+
+def test_a_runs_link_opens_the_run_and_not_its_snapshot(client, lost):
+    run = ask(client, f"{lost[1]}/simulations", yaml="- {do: lose-node, nodes: worker-3}")
+    link = client.post(f"/api/v1/snapshots/{run['id']}/shares", {}, "application/json").json()["url"]
+    for page in ("", "cluster", "pods/shop/checkout-4", "nodes/worker-3"):
+        response = client.get(link + page)
+        assert (response.status_code, "/snapshots/" in response.text) == (200, False)
+
+
+def test_trying_a_fix_shows_who_else_it_affects(client, upload):
+    classes = make("PriorityClass", "high", "scheduling.k8s.io/v1", value=9)
+    page, _ = upload(as_json(node("a"), classes, owned("low-0", "a", "4"), owned("web-0", cpu="4")))
+    number = re.search(
+        r'"count">(\d)</span><strong>Give the pod the priority', client.get(f"{page}pods/default/web-0").text
+    )[1]
+    text = client.post(f"{page}try", {"pod": "default/web-0", "fix": number}, follow=True).text
+    assert "This affects 1 other pod" in text
+    assert "preempted by default/web-0" in text
+
+
+def test_cancel_stops_a_run_and_keeps_its_steps(client, lost, settings):
+    def cancelling(question, scheduler, progress):
+        tasks.cancel(Run.objects.get())
+        with mock.patch("time.monotonic", return_value=1e12):
+            progress("on", 0.5)
+        pytest.fail("the run went on")
+
+    with mock.patch("webapp.simulations.questions.WhatIf.answer", cancelling):
+        run = ask(client, f"{lost[1]}/simulations", yaml="- {do: drain, nodes: worker-2}")
+    assert run["state"] == "cancelled"
+    assert 'value="worker-2"' in client.get(f"{lost[0]}simulate?from={run['id']}").text
+
+
+def test_a_run_that_was_cut_short_is_finished_at_the_next_start(client, lost):
+    with mock.patch("webapp.worker.enqueue"):
+        run = ask(client, f"{lost[1]}/resilience")
+    Snapshot.objects.filter(id=run["id"]).update(state="running", attempts=1)
+    for _ in range(2):
+        recovery.recover()
+        assert client.get(f"/api/v1/runs/{run['id']}").json()["result"]["nodes"] == 2
+
+
+def test_runs_go_with_their_snapshot(client, lost, settings):
+    ask(client, "/api/v1/snapshots/" + ask(client, f"{lost[1]}/simulations")["id"] + "/resilience")
+    client.delete(lost[1])
+    assert (Snapshot.objects.count(), [path for path in settings.MEDIA_ROOT.rglob("*") if path.is_file()]) == (0, [])
