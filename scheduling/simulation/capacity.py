@@ -204,6 +204,8 @@ def _losses(first: Decision, sums: _Arithmetic, counts: Ints, stops: list[Stop])
 
 def _notes(scheduler: Scheduler, pod: Pod, first: Decision) -> list[str]:
     notes = [each for each in scheduler.caveats(replace(pod, origin=Origin.API)) if "names its node" not in each]
+    if pod.belongs_to_node:
+        notes.append("The pod belongs to one node, and so do its copies.")
     if waiting := len(scheduler.cluster.pending):
         notes.append(f"No room is set aside for the {counted(waiting, 'pod')} already waiting.")
     if pod.spec.preemption_policy != "Never" and (first.cluster.lowest_priority < pod.priority).any():

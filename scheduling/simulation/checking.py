@@ -43,6 +43,7 @@ class _Outlook:
         self._nodes, self._config = dict(inventory.of(Node)), configuration(inventory)
         self._pods = {**inventory.of(Pod), **{pod.key: pod for each in scheduler.rollouts for pod in each.pods}}
         self._new_nodes = self._new_pods = 0
+        self._has_followed = False
         # A pod that an earlier step adds has a name that begins with one of these.
         self._stems: tuple[str, ...] = ()
 
@@ -56,8 +57,11 @@ class _Outlook:
         limits.SCENARIO_PODS.check(self._new_pods)
 
     def _pod(self, name: str) -> Pod | None:
-        is_new = name.rpartition("/")[2].startswith(self._stems) and not names.matching(name, self._pods)
-        return None if is_new else self._pods[names.find("pod", name, self._pods)]
+        return None if self._may_be_new(name) else self._pods[names.find("pod", name, self._pods)]
+
+    def _may_be_new(self, name: str) -> bool:
+        is_derived = self._has_followed and (name.endswith("-next") or name.rpartition("-on-")[2] in self._nodes)
+        return (is_derived or name.rpartition("/")[2].startswith(self._stems)) and not names.matching(name, self._pods)
 
     def follow(self, step: steps.Step) -> None:
         match step:
@@ -72,7 +76,8 @@ class _Outlook:
                 self._sizes[key] = step.replicas
             case steps.AddPods():
                 known = self._pods if step.like in self._pods else [*self._pods, *self._sizes]
-                self._add_pods(names.find("pod or workload", step.like, known), step.count)
+                is_new = self._may_be_new(step.like)
+                self._add_pods(step.like if is_new else names.find("pod or workload", step.like, known), step.count)
             case steps.EditPod():
                 if pod := self._pod(step.pod):
                     patched(pod, step.patch)
@@ -87,6 +92,7 @@ class _Outlook:
                 self._nodes[after.name] = after
             else:
                 del self._nodes[before.name]
+        self._has_followed = True
 
     def _apply(self, step: steps.Apply) -> None:
         for each in step.manifests:

@@ -98,6 +98,7 @@ def drain(world: World, nodes: Sequence[Node], progress: Progress) -> None:
     """As kubectl does it: all are cordoned first. An eviction that is refused is tried again after the replacements."""
     state = world.state
     state.retaint(nodes)
+    world.blockages = [each for each in world.blockages if each.node not in {node.name for node in nodes}]
     queue = Queue(world, lambda *_: progress(f"Draining {node.name}", number / len(nodes)))
     for number, node in enumerate(nodes):  # noqa: B007
         remnants = expect_remnants(state, [node]) if node.is_unreachable else {}

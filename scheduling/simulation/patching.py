@@ -11,6 +11,7 @@ from scheduling.errors import InputError
 from scheduling.fixes.patches import MERGE_KEYS, Json, plain
 from scheduling.objects.meta import Labels, Record
 from scheduling.objects.pod import Pod, PodSpec
+from scheduling.objects.quantity import nanos
 from scheduling.sources.coercion import coerce
 from scheduling.sources.collector import in_plain_words
 
@@ -74,6 +75,8 @@ def patched(pod: Pod, patch: Json) -> Pod:
     except msgspec.ValidationError as error:
         raise InputError(f"Bad patch: {in_plain_words(error)}") from None
     spec = new.spec
+    if any(nanos(amount) < 0 for each in spec.containers + spec.init_containers for amount in each.requests.values()):
+        raise InputError("Bad patch: a request cannot be negative.")
     if spec.priority_class_name != pod.spec.priority_class_name and "priority" not in patch.get("spec", ()):
         spec = msgspec.structs.replace(spec, priority=None, preemption_policy="")
     meta = msgspec.structs.replace(pod.metadata, labels=new.metadata.labels)

@@ -104,4 +104,6 @@ def copies(pod: Pod, state: State) -> Iterator[Replica]:
         names = (f"{stem}-{n}" for n in count(owner.spec.ordinals.start if isinstance(owner, StatefulSet) else 0))
     else:
         names = (f"{stem}-new-{n}" for n in count(1))
-    return (replica(pod, name, state) for name in names if not state.get(Pod, f"{pod.namespace}/{name}"))
+    promised = state.expected_keys if pod.owner_kind != "StatefulSet" else set()
+    free = (name for name in names if (key := f"{pod.namespace}/{name}") not in promised and not state.get(Pod, key))
+    return (replica(pod, name, state) for name in free)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from scheduling.engine.scheduler import Scheduler
+from scheduling.errors import InputError
 from scheduling.objects.node import Node
 from scheduling.simulation import names, steps
 from scheduling.simulation.node_changes import lost
@@ -70,7 +71,7 @@ class Resilience(Struct, frozen=True):
         failed = Counter(each.kind for each in self.outages)
         totals = [(kind, total) for kind, total in (("node", self.nodes), ("zone", self.zones)) if total]
         if not self.outages:
-            return f"The cluster absorbs the loss of any one {' or '.join(kind for kind, _ in totals) or 'node'}."
+            return f"The cluster absorbs the loss of any one {' or '.join(kind for kind, _ in totals)}."
         shares = (f"{failed[kind]:,} of {counted(total, kind)}" for kind, total in totals if failed[kind])
         return f"The cluster cannot absorb the loss of {', nor of '.join(shares)}."
 
@@ -85,6 +86,8 @@ def _casualties(fates: Sequence[Fate], running: dict[str, int]) -> Iterator[Casu
 
 
 def resilience(scheduler: Scheduler, progress: Progress = quietly) -> Resilience:
+    if not len(scheduler.cluster.nodes):
+        raise InputError("The input holds no nodes, so there is none to lose.")
     start = play(scheduler, [], lambda *_: progress("Scheduling the waiting pods", 0))
     inventory = start.state.inventory
     running = {key: sum(bool(p.spec.node_name) for p in pods) for key, pods in names.workloads(inventory).items()}

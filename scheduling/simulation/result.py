@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from enum import StrEnum
 
 from msgspec import Struct
 
+from scheduling.engine.message import filter_part
 from scheduling.wording import counted, listed, sentence
 
 
@@ -78,8 +78,7 @@ class Fate(Struct, frozen=True, omit_defaults=True):
 
     @property
     def brief(self) -> str:
-        """The message, up to where it turns from the filters to preemption."""
-        return re.split(r" (?:no new claims to deallocate|still not schedulable|preemption:)", self.message)[0]
+        return filter_part(self.message)
 
     @property
     def owner(self) -> str:
@@ -110,7 +109,9 @@ class Result(Struct, frozen=True):
     def is_clean(self) -> bool:
         """Whether every pod that should run is known to."""
         short = (End.PENDING, End.HELD, End.STRANDED)
-        return not self.blockages and not any(each.end in short or each.is_unsure for each in self.fates)
+        return not self.blockages and not any(
+            each.end in short or each.is_unsure or (each.node and each.message) for each in self.fates
+        )
 
     @property
     def headline(self) -> str:
@@ -125,6 +126,7 @@ class Result(Struct, frozen=True):
             (ends[End.STRANDED], "stranded"),
             (ends[End.GONE], "gone for good"),
             (ends[End.PLACED], "placed"),
+            (sum(bool(each.node and each.message) for each in self.fates), "of those on an unreachable node"),
             (preempted, "preempted"),
             (ends[End.REMOVED], "removed"),
         )

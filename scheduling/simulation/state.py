@@ -127,6 +127,10 @@ class State:
             self._expected |= fresh
             self._index = None
 
+    @property
+    def expected_keys(self) -> set[str]:
+        return {pod.key for pod in self._expected.values()}
+
     def forget_expected(self) -> None:
         self._expected = {}
 

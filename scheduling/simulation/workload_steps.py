@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
 from scheduling.engine.profile import configuration
 from scheduling.errors import InputError
+from scheduling.fixes.patches import Json
 from scheduling.index.nodes import NodeTable
 from scheduling.manifests import rollouts
 from scheduling.manifests.admission import admit
@@ -22,13 +24,23 @@ from scheduling.objects.node import Node
 from scheduling.objects.ownership import owner_of, workload_of
 from scheduling.objects.pod import DEFAULT_SCHEDULER, Pod
 from scheduling.objects.storage import PersistentVolume, PersistentVolumeClaim
-from scheduling.objects.workloads import Deployment, DeploymentSpec, JobSpec, TemplatedSpec, Workload
-from scheduling.simulation import daemons, names, steps
+from scheduling.objects.workloads import (
+    DaemonSetSpec,
+    Deployment,
+    DeploymentSpec,
+    JobSpec,
+    PodTemplate,
+    StatefulSet,
+    Strategy,
+    TemplatedSpec,
+    Workload,
+)
+from scheduling.simulation import daemons, names, node_steps, steps
 from scheduling.simulation.patching import patched
-from scheduling.simulation.replicas import copies, ordinal, replica
+from scheduling.simulation.replicas import Replica, copies, ordinal, replica
 from scheduling.simulation.result import Cause
 from scheduling.simulation.state import State
-from scheduling.simulation.world import World
+from scheduling.simulation.world import Rolling, World
 from scheduling.wording import listed
 
 STRATEGIES = ("LeastAllocated", "MostAllocated")
@@ -73,17 +85,48 @@ def _first_to_go(members: Sequence[Pod]) -> list[Pod]:
     return sorted(newest, key=lambda pod: (bool(pod.spec.node_name), pod.is_ready, -crowd[pod.spec.node_name]))
 
 
+def _rescale(world: World, rollout: Rolling, spec: DeploymentSpec, members: list[Pod]) -> None:
+    """A Deployment that is scaled in mid-rollout goes on towards the new number."""
+    state, made = world.state, set(rollout.created)
+    new, old = ([pod for pod in members if (pod.key in made) is is_new] for is_new in (True, False))
+    example = next(chain(new, (step.create for step in rollout.steps if step.create)))
+    new.sort(key=lambda pod: not pod.spec.node_name)
+    for pod in new[spec.replicas :]:
+        world.remove(pod, Cause.SCALED_DOWN)
+    more = (_planned(state, each) for each in copies(example, state))
+    world.rollouts.remove(rollout)
+    world.roll(list(rollouts.rolling(spec, old, chain(new, more))))
+
+
+def _cut_short(rollout: Rolling, replicas: int) -> None:
+    """Ordinals that are no longer wanted are not rolled, nor waited for."""
+    rollout.created = [key for key in rollout.created if int(key.rpartition("-")[2]) < replicas]
+    rollout.unplaced &= set(rollout.created)
+    rollout.steps = deque(step for step in rollout.steps if step.create and ordinal(step.create) < replicas)
+    for done, step in enumerate(rollout.steps, len(rollout.created)):
+        step.needs = min(step.needs, done)
+
+
 def scale(world: World, step: steps.Scale) -> None:
     state = world.state
     workloads = names.workloads(state.inventory)
     members = workloads[workload := names.find("workload", step.workload, workloads)]
-    if step.replicas > len(members):
-        add_copies(world, _example(state, workload, members), step.replicas - len(members))
-    for pod in _first_to_go(members)[: len(members) - step.replicas] if step.replicas < len(members) else ():
-        world.remove(pod, Cause.SCALED_DOWN)
     if owner := _owner(state.inventory, workload):
         field = "parallelism" if isinstance(owner.spec, JobSpec) else "replicas"
-        state.put([replace(owner, spec=replace(owner.spec, **{field: step.replicas}))])
+        state.put([owner := replace(owner, spec=replace(owner.spec, **{field: step.replicas}))])
+    rollout = next((each for each in world.rollouts if each.workload == workload and each.steps), None)
+    if rollout and "/Deployment/" in workload:
+        spec = owner.spec if isinstance(owner, Deployment) else DeploymentSpec(replicas=step.replicas)
+        return _rescale(world, rollout, spec, members)
+    if rollout and "/StatefulSet/" in workload:
+        _cut_short(rollout, step.replicas + (owner.spec.ordinals.start if isinstance(owner, StatefulSet) else 0))
+    if step.replicas > len(members):
+        rolled = [pod for pod in members if rollout and pod.key in rollout.created]
+        add_copies(world, _example(state, workload, rolled or members), step.replicas - len(members))
+    for pod in _first_to_go(members)[: len(members) - step.replicas] if step.replicas < len(members) else ():
+        if not pod.is_terminating:
+            world.remove(pod, Cause.SCALED_DOWN)
+    return None
 
 
 def with_manifests(inventory: Inventory, manifests: Sequence[Object], force: bool = False) -> Inventory:
@@ -107,18 +150,23 @@ def with_manifests(inventory: Inventory, manifests: Sequence[Object], force: boo
 
 
 def apply(world: World, step: steps.Apply) -> None:
-    old = world.state.inventory
-    new, started = expand(with_manifests(old, step.manifests, step.force), world.state.rules)
+    old, nodes = world.state.inventory, [each for each in step.manifests if isinstance(each, Node)]
+    others = [each for each in step.manifests if not isinstance(each, Node)]
+    new, started = expand(with_manifests(old, others, step.force), world.state.rules)
     world.state.reset(new)
     for rollout in started:
         world.roll(rollout.steps)
-    if nodes := [each for each in step.manifests if isinstance(each, Node)]:
-        # A node that is new is compared with one that no DaemonSet selects or tolerates.
-        daemons.reconcile(world, [(old.of(Node).get(each.name) or Node(), each) for each in nodes])
+    nodes = [replace(each, origin=Origin.API) for each in nodes]
+    # A manifest for a node that exists says nothing of its status.
+    known = [(was, replace(each, status=was.status)) for each in nodes if (was := old.of(Node).get(each.name))]
+    if known:
+        node_steps.change(world, known)
+    if fresh := [each for each in nodes if each.name not in old.of(Node)]:
+        world.state.put(fresh)
+        daemons.reconcile(world, [(Node(), each) for each in fresh])
 
 
-def _planned(state: State, pod: Pod, name: str) -> Pod:
-    made = replica(pod, name, state)
+def _planned(state: State, made: Replica) -> Pod:
     state.book(made.claims)
     return replace(made.pod, origin=Origin.MANIFEST)
 
@@ -128,11 +176,24 @@ def _roll_siblings(world: World, running: list[Pod], edited: dict[str, Pod]) -> 
     owner = owner_of(first, state.owners)
     if workload_of(first, state.owners).startswith("Deployment/"):
         spec = replace(owner.spec if isinstance(owner, Deployment) else DeploymentSpec(), replicas=len(running))
-        new = [_planned(state, edited[pod.key], f"{pod.name}-next") for pod in running]
+        new = [_planned(state, replica(edited[pod.key], f"{pod.name}-next", state)) for pod in running]
         yield from rollouts.rolling(spec, running, iter(new))
     elif first.owner_kind in ("StatefulSet", "DaemonSet"):
-        for done, pod in enumerate(sorted(running, key=ordinal, reverse=True)):
-            yield rollouts.Step(_planned(state, edited[pod.key], pod.name), [pod], needs=done)
+        strategy = owner.spec.update_strategy if owner and isinstance(owner.spec, DaemonSetSpec) else Strategy()
+        first_rolled = strategy.rolling_update.partition
+        rolled = [
+            pod for pod in running if strategy.type != "OnDelete" and (not first_rolled or ordinal(pod) >= first_rolled)
+        ]
+        for done, pod in enumerate(sorted(rolled, key=ordinal, reverse=True)):
+            yield rollouts.Step(_planned(state, replica(edited[pod.key], pod.name, state)), [pod], needs=done)
+
+
+def _edit_template(state: State, owner: Workload | None, patch: Json) -> None:
+    # The patch may name a container that only a webhook adds.
+    with suppress(InputError):
+        if owner and isinstance(owner.spec, TemplatedSpec):
+            pod = patched(Pod(metadata=owner.spec.template.metadata, spec=owner.spec.template.spec), patch)
+            state.put([replace(owner, spec=replace(owner.spec, template=PodTemplate(pod.metadata, pod.spec)))])
 
 
 def edit(world: World, step: steps.EditPod) -> None:
@@ -155,6 +216,8 @@ def edit(world: World, step: steps.EditPod) -> None:
         if later.create and (later.create.namespace, later.create.controller) == (pod.namespace, pod.controller):
             later.create = changed(later.create)
             state.expect([later.create])
+    if step.siblings:
+        _edit_template(state, owner_of(pod, inventory), step.patch)
     if running:
         world.roll(list(_roll_siblings(world, running, edited)))
 
@@ -162,6 +225,8 @@ def edit(world: World, step: steps.EditPod) -> None:
 def delete(world: World, step: steps.DeletePod) -> None:
     pods = world.state.inventory.of(Pod)
     pod = pods[names.find("pod", step.pod, pods)]
+    if world.is_cut_off(pod.key):
+        world.notes[f"{pod.key} is on an unreachable node, so deleting it takes --force."] = None
     if step.replace and pod.controller and not pod.is_finished:
         world.evict(pod, Cause.DELETED)
     else:

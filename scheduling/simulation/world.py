@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -17,9 +18,10 @@ from scheduling.objects.node import Node
 from scheduling.objects.ownership import owner_of, workload_of
 from scheduling.objects.pod import Pod, PodCondition, PodStatus
 from scheduling.objects.workloads import UNSTATED, StatefulSet
-from scheduling.simulation.replicas import Replica, ordinal, released, replica
+from scheduling.simulation.replicas import Replica, copies, ordinal, released, replica
 from scheduling.simulation.result import Blockage, Cause, End, Fate
 from scheduling.simulation.state import State
+from scheduling.sources import limits
 
 # Hears what is being done and how far along that is, from 0 to 1. It cancels the run by raising.
 Progress = Callable[[str, float], None]
@@ -32,7 +34,8 @@ class Rolling:
     """A rollout under way."""
 
     steps: deque[Step]
-    created: int = 0
+    workload: str
+    created: list[str] = field(default_factory=list)
     unplaced: set[str] = field(default_factory=set)
 
 
@@ -58,6 +61,7 @@ class World:
         for rollout in scheduler.rollouts:
             self.roll([copy(step) for step in rollout.steps])
         self._finish_deletions(scheduler)
+        self._queue_later_ordinals(scheduler)
 
     def fork(self) -> World:
         """With a clean record, and without the pods that are waiting."""
@@ -72,6 +76,26 @@ class World:
         for row in (cluster.pods.terminating & cluster.bound).nonzero()[0].tolist():
             if not cluster.nodes.records[cluster.node_of[row]].is_unreachable:
                 self.evict(cluster.pods.records[row], Cause.DELETED)
+
+    def _queue_later_ordinals(self, scheduler: Scheduler) -> None:
+        """A StatefulSet that is stuck on one pod has not created the next ones yet."""
+        rolled = {each.workload for each in self.rollouts}
+        stuck = {f"{pod.namespace}/{pod.workload}": pod for pod in scheduler.cluster.pending if pod.controller}
+        room = limits.SCENARIO_PODS.value
+        for workload, pod in stuck.items():
+            owner = owner_of(pod, self.state.owners)
+            if isinstance(owner, StatefulSet) and workload not in rolled:
+                for each in islice(copies(pod, self.state), room):
+                    if not self._is_still_wanted(each.pod) or owner.spec.replicas == UNSTATED:
+                        break
+                    self.add(each, Cause.WAITING)
+                    self._has_turn[each.pod.key], room = False, room - 1
+
+    def is_cut_off(self, key: str) -> bool:
+        """Whether the pod is on a node whose kubelet cannot confirm its deletion."""
+        pod = self.state.get(Pod, key)
+        node = self.state.get(Node, pod.spec.node_name) if pod else None
+        return node is not None and node.is_unreachable
 
     def record(self, pod: Pod, cause: Cause, end: End, by: str = "", message: str = "") -> None:
         earlier = self.fates.get(pod.key)
@@ -174,22 +198,30 @@ class World:
         return ""
 
     def roll(self, steps: Sequence[Step]) -> None:
-        self.state.expect(step.create for step in steps if step.create)
-        self.rollouts.append(Rolling(deque(steps)))
+        """A step may create a pod that is there already, which is then only counted."""
+        pods = [step.create for step in steps if step.create]
+        self.state.expect(pod for pod in pods if pod.origin is Origin.MANIFEST)
+        workload = f"{pods[0].namespace}/{workload_of(pods[0], self.state.owners)}" if pods else ""
+        is_bare = bool(pods) and not pods[0].controller
+        self.rollouts = [each for each in self.rollouts if each.workload != workload or is_bare]
+        self.rollouts.append(Rolling(deque(steps), workload))
         self.advance()
 
     def advance(self) -> None:
         """Takes each rollout as far as the pods that it has placed allow."""
         for rollout in self.rollouts:
-            while rollout.steps and rollout.steps[0].needs <= rollout.created - len(rollout.unplaced):
+            while rollout.steps and rollout.steps[0].needs <= len(rollout.created) - len(rollout.unplaced):
+                if (pod := rollout.steps[0].create) and pod.owner_kind == "StatefulSet" and self.is_cut_off(pod.key):
+                    break
                 step = rollout.steps.popleft()
                 self._retire(step.delete)
-                if pod := step.create:
+                if pod and pod.origin is Origin.MANIFEST:
                     self._retire([pod])
                     self.add(Replica(pod, []), Cause.ROLLED if pod.key in self.fates else Cause.ADDED)
                     self._then_delete[pod.key] = step.then_delete
-                    rollout.created += 1
-                    rollout.unplaced.add(pod.key)
+                if pod:
+                    rollout.created.append(pod.key)
+                    rollout.unplaced |= self.waiting.keys() & {pod.key}
 
     def _retire(self, pods: Sequence[Pod]) -> None:
         for pod in pods:

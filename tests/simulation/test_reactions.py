@@ -247,3 +247,76 @@ def test_the_end_keeps_the_version_and_explains_as_the_result_does():
     after = Scheduler(simulation.after)
     assert (after.rules.name, dict(after.inventory.of(Node))) == ("1.30", {})
     assert after.decide(after.pending[0]).message == simulation.result.fates[0].message
+
+
+def live(kind, name, cpu="1", **spec):
+    return workload(kind, name, cpu, **spec) | {"status": {"replicas": 1}}
+
+
+def running(simulation):
+    return sorted(
+        pod.name for pod in simulation.after.of(Pod).values() if pod.spec.node_name and not pod.is_terminating
+    )
+
+
+@pytest.mark.parametrize("replicas", [0, 2, 3, 8])
+def test_scaling_in_mid_rollout_ends_with_that_many_new_pods(replicas):
+    objects = [
+        *TWO,
+        node("c"),
+        live("Deployment", "web", replicas=3),
+        *(owned(f"web-{n}", "a", kind="Deployment") for n in range(3)),
+    ]
+    apply = step("apply", manifests=[workload("Deployment", "web", "500m", replicas=3)], settle=False)
+    simulation = run(objects, apply, step("scale", workload="web", replicas=replicas))
+    assert (["-new-" in name for name in running(simulation)], simulation.result.notes) == ([True] * replicas, ())
+
+
+def test_a_stuck_stateful_set_goes_on_once_there_is_room():
+    objects = [
+        node("a"),
+        live("StatefulSet", "db", "3", replicas=4),
+        owned("db-0", "a", "3", "StatefulSet"),
+        owned("db-1", None, "3", "StatefulSet"),
+    ]
+    assert ends(run(objects, step("add-nodes", like="a"))) == {"db-1": "a-new-1", "db-2": "pending", "db-3": "held"}
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        [step("apply", manifests=[workload("StatefulSet", "db", "2", replicas=1)])],
+        [step("edit-pod", pod="db-0", patch={"spec": {"priority": 1}}, siblings=True)],
+        [step("scale", workload="db", replicas=0), step("scale", workload="db", replicas=1)],
+    ],
+)
+def test_nothing_revives_a_stranded_pod(later):
+    assert ends(
+        run([*TWO, live("StatefulSet", "db", replicas=1), owned("db-0", "a", kind="StatefulSet")], LOSE, *later)
+    ) == {"db-0": "stranded"}
+
+
+def test_a_drain_that_gets_through_at_last_is_not_blocked():
+    objects = [*TWO, owned("web-0", "a"), budget("web", minAvailable=1)]
+    assert len(run(objects, DRAIN, DRAIN).result.blockages) == 1
+    assert run(objects, DRAIN, step("scale", workload="web", replicas=2), DRAIN).result.is_clean
+
+
+def test_an_edit_reaches_the_template_and_heeds_the_update_strategy():
+    objects = [
+        *TWO,
+        live("StatefulSet", "db", replicas=1, updateStrategy={"type": "OnDelete"}),
+        owned("db-0", "a", kind="StatefulSet"),
+    ]
+    edit = step("edit-pod", pod="db-0", patch={"spec": {"nodeSelector": {"x": "y"}}}, siblings=True)
+    assert ends(run(objects, edit)) == {}
+    assert ends(run(objects, edit, *(step("scale", workload="db", replicas=n) for n in (0, 1)))) == {"db-0": "pending"}
+
+
+def test_an_applied_taint_evicts():
+    tainted = node("a", taints=[taint("x", effect="NoExecute")])
+    assert ends(run([*TWO, owned("web-0", "a")], step("apply", manifests=[tainted]))) == {"web-0": "b"}
+
+
+def test_a_pod_sent_to_a_dead_node_is_no_success():
+    assert not run([node("a"), owned("web-0", tolerations=[{"operator": "Exists"}])], LOSE).result.is_clean

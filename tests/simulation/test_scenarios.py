@@ -37,6 +37,7 @@ DOCUMENTED = (ROOT / "docs" / "simulations.md").read_text().split("```yaml\n")[1
         ("{do: edit-pod, pod: web-0, patch: {spec: {containers: [{name: main, env: [x]}]}}}", "spec.containers.env"),
         ("{do: edit-pod, pod: web-0, patch: {spec: {containers: [{name: mian}]}}}", "no container named mian"),
         ("{do: edit-pod, pod: web-0, patch: {spec: 3}}", "spec must be a mapping"),
+        ("{do: edit-pod, pod: web-0, patch: {spec: {initContainers: [{resources: {limits: {cpu: -1}}}]}}}", "negative"),
         ("drain", "It needs a `do`"),
     ],
 )
