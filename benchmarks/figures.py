@@ -8,6 +8,8 @@ from typing import NamedTuple
 from benchmarks.measure import explain, side_by_side
 from benchmarks.workbench import Workbench, require
 
+LIVE_MINUTES = 10
+
 
 class Figure(NamedTuple):
     what: str
@@ -39,4 +41,16 @@ def placing(bench: Workbench) -> Iterator[Figure]:
     yield Figure("Placing 10,000 pods, against 1,000", longer, seconds, "s", 12)
 
 
-PARTS: dict[str, Callable[[Workbench], Iterator[Figure]]] = {each.__name__: each for each in (yaml, fixes, placing)}
+def live(bench: Workbench) -> Iterator[Figure]:
+    median, slow, rate, early, late = bench.ask("live", bench.cluster(500), LIVE_MINUTES)
+    require(rate > 49, f"The API server took only {rate:.0f} changes a second")
+    yield Figure(
+        "From an API write to the live page, at 500 nodes and 50 changes a second: median", median, 0.5, "s", 1
+    )
+    yield Figure("Its 95th percentile", slow, 1, "s", 1)
+    yield Figure("The server's memory in minutes 9 and 10 of that, against 3 and 4", late, early, "MB", 1.05)
+
+
+PARTS: dict[str, Callable[[Workbench], Iterator[Figure]]] = {
+    each.__name__: each for each in (yaml, fixes, placing, live)
+}

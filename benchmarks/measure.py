@@ -7,7 +7,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,3 +44,15 @@ def json_load(path: Path) -> Command:
 
 def explain(path: Path) -> Command:
     return UNPEND, "explain", path, "-o", "json"
+
+
+@contextmanager
+def serving(data: Path, *arguments: str | Path) -> Iterator[tuple[int, str]]:
+    """The server's process ID, and the address that it prints."""
+    command = [UNPEND, "serve", "--port=0", f"--data-dir={data}", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout is not None
+            yield process.pid, process.stdout.readline().split()[-1]
+        finally:
+            process.kill()

@@ -26,7 +26,7 @@ class Workbench:
 
     def as_yaml(self, source: Path) -> Path:
         script = (
-            "import json, sys, yaml; yaml.dump(json.load(open(sys.argv[1])), open(sys.argv[2], 'w'), yaml.CSafeDumper)"
+            "import json, sys, yaml; _, a, b = sys.argv; yaml.dump(json.load(open(a)), open(b, 'w'), yaml.CSafeDumper)"
         )
         subprocess.run([sys.executable, "-c", script, source, source.with_suffix(".yaml")], check=True)
         return source.with_suffix(".yaml")

@@ -7,6 +7,7 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from scheduling.errors import InputError
+from webapp.clusters.api import router as clusters
 from webapp.sharing.api import router as sharing
 from webapp.simulations.api import router as simulations
 from webapp.snapshots.api import router as snapshots
@@ -15,6 +16,7 @@ api = NinjaAPI(title="Unpend", version="1", docs_url=None)
 api.add_router("snapshots", snapshots)
 api.add_router("snapshots", sharing)
 api.add_router("", simulations)
+api.add_router("clusters", clusters)
 
 
 def _describe(error: Exception) -> tuple[int, str]:

@@ -29,7 +29,7 @@ def recover() -> None:
     unfinished.update(state=Snapshot.State.QUEUED)
     for snapshot in unfinished.order_by("created"):
         worker.enqueue(carry_out if snapshot.parent_id else tasks.ingest, str(snapshot.id))
-    for snapshot in Snapshot.objects.filter(state=Snapshot.State.READY, is_mirrored=False):
+    for snapshot in Snapshot.objects.filter(state=Snapshot.State.READY, is_mirrored=False, is_live=False):
         worker.enqueue(tasks.mirror_pods, str(snapshot.id))
 
 

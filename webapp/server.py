@@ -6,7 +6,7 @@ import ipaddress
 import os
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,11 +56,16 @@ def _prepare(data_dir: Path | None) -> filelock.BaseFileLock:
     return lock
 
 
-def run(host: str, ports: Sequence[int], data_dir: Path | None, files: Sequence[Source]) -> None:
+def run(
+    host: str, ports: Sequence[int], data_dir: Path | None, files: Sequence[Source], given: Mapping[str, object]
+) -> None:
+    """`given` are settings from the command line."""
     listener = _listen(host, ports)
     lock = _prepare(data_dir)
     from webapp import recovery, worker
     from webapp.asgi import application
+    from webapp.clusters import supervisor
+    from webapp.clusters.models import Cluster
     from webapp.snapshots import intake
 
     bound, port = listener.getsockname()[:2]
@@ -73,9 +78,15 @@ def run(host: str, ports: Sequence[int], data_dir: Path | None, files: Sequence[
             "anyone who can reach the port can read, upload and delete snapshots.",
             file=sys.stderr,
         )
+    for setting, value in given.items():
+        setattr(settings, setting, value)
+    supervisor.overlay()
+    Cluster.objects.update(owner="", is_wanted=False)
+    clusters = [supervisor.register(each) for each in supervisor.configured()]
     worker.start()
     recovery.recover()
-    path = intake.accept(files).get_absolute_url() if files else "/"
+    shown = [intake.accept(files)] if files else clusters
+    path = shown[0].get_absolute_url() if len(shown) == 1 else "/"
     url = f"http://{'localhost' if address.is_unspecified else name}:{port}{path}"
     print(f"Unpend is running at {url}\nData is kept in {settings.DATA_DIR}. Press Ctrl-C to stop.", flush=True)
     config = uvicorn.Config(application, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1)

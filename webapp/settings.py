@@ -31,6 +31,7 @@ INSTALLED_APPS = [
     "webapp.sharing",
     "webapp.explorer",
     "webapp.simulations",
+    "webapp.clusters",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -96,6 +97,15 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 
 # How many objects' worth of opened snapshots stay in memory. The one opened last always does.
 CACHED_OBJECTS = env.int("CACHED_OBJECTS", 200_000)
+
+# The clusters to watch. A kubeconfig can run programs, so it comes from here or the command line, and nowhere else.
+KUBECONFIGS = env.list("KUBECONFIG", default=[])
+CONTEXTS = env.list("CONTEXT", default=[])
+IN_CLUSTER = env.str("IN_CLUSTER", "")
+SCHEDULER_CONFIG = env.list("SCHEDULER_CONFIG", default=[])
+LEASE_SECONDS = env.int("LEASE_SECONDS", 15)
+HISTORY_HOURS = env.float("HISTORY_HOURS", 7 * 24)
+HISTORY_ROWS = env.int("HISTORY_ROWS", 50_000)
 
 LOGGING = {
     "version": 1,

@@ -13,7 +13,7 @@ from webapp.api import api
 from webapp.sharing import views as sharing
 from webapp.simulations import builder
 from webapp.snapshots import views as snapshots
-from webapp.snapshots.consumers import ProgressConsumer
+from webapp.snapshots.consumers import ProgressConsumer, PulseConsumer
 from webapp.snapshots.models import Snapshot
 
 
@@ -43,5 +43,10 @@ urlpatterns = [
 ]
 
 _progress: Any = ProgressConsumer.as_asgi()
+_pulse: Any = PulseConsumer.as_asgi()
 _refused: Any = WebsocketDenier.as_asgi()
-socket_patterns: list[Any] = [path("ws/snapshots/<uuid:snapshot_id>", _progress), re_path("", _refused)]
+socket_patterns: list[Any] = [
+    path("ws/snapshots/<uuid:snapshot_id>", _progress),
+    path("ws/clusters/<uuid:snapshot_id>", _pulse),
+    re_path("", _refused),
+]

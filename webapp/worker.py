@@ -9,10 +9,8 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
-from webapp.celery import app, make_app
+from webapp.celery import QUEUES, app, make_app
 
-# Each has a worker of its own, so that a long run never keeps an upload waiting.
-UPLOADS, RUNS = QUEUES = "uploads", "runs"
 _starting = threading.Lock()
 
 

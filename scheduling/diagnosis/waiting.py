@@ -19,6 +19,7 @@ from scheduling.wording import duration, listed
 
 # The scheduler retries every waiting pod at least this often.
 RETRY = timedelta(minutes=5)
+NOT_RETRIED = "Fits, but is not being retried"
 MANAGED_SCHEDULERS = frozenset({"gke.io/optimize-utilization-scheduler", "fargate-scheduler"})
 AUTOSCALERS = {"cluster-autoscaler": "cluster-autoscaler", "karpenter": "Karpenter"}
 
@@ -87,7 +88,7 @@ def _forgotten(decision: Decision) -> Iterator[Finding]:
             "It seems stuck in the queue (inferred)."
         )
         hint = "Check that the scheduler is running and holds its lease. Recreating the pod queues it afresh."
-        yield about(pod, "fits-but-pending", summary, "Fits, but is not being retried", hint)
+        yield about(pod, "fits-but-pending", summary, NOT_RETRIED, hint)
 
 
 def _autoscaling(decision: Decision) -> Iterator[Finding]:

@@ -29,3 +29,11 @@ def blind_spots(plugin: Plugin, applies: bool) -> list[Gap]:
             "not shown", "the labels, ports and volumes of other pods", "a node's description only lists its pods"
         )
     return []
+
+
+def withheld(plugin: Plugin) -> list[Gap]:
+    """Without a kind that it reads, a filter's refusals are as unsure as its passes."""
+    kinds = (kind for kind in plugin.reads() if kind.__name__ in plugin.inventory.listing.unlisted)
+    return [
+        plugin.lacking(kind, plugin.nodes.every(), plugin.column.lower(), f"each {kind.__name__}") for kind in kinds
+    ]

@@ -8,13 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from scheduling.engine import message
-from scheduling.engine.blind_spots import blind_spots
+from scheduling.engine.blind_spots import blind_spots, withheld
 from scheduling.engine.filtering import Passes, Result, Stop, first_stops, resolvable
 from scheduling.engine.preemption import Candidate, Preemption
 from scheduling.engine.profile import PREEMPTION, Profile
 from scheduling.index.arrays import Ints, Mask
 from scheduling.index.cluster import Cluster
+from scheduling.objects.classes import PriorityClass
 from scheduling.objects.meta import Origin
+from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.plugins.base import Point
 from scheduling.plugins.evidence import Evidence, Outcome
@@ -46,12 +48,14 @@ class Decision:
         has_blind_spots = (
             pod.origin is Origin.DESCRIBED or cluster.inventory.provenance.partial or cluster.pods.has_listed
         )
+        unlisted = cluster.inventory.listing.unlisted
         for name, plugin in self.plugins.items():
             if applies := bool(plugin.points & FILTER_POINTS) and plugin.applies():
-                self.results[name] = Result.of(plugin, self.passes)
+                result = self.results[name] = Result.of(plugin, self.passes)
+                if unlisted and not result.halt and (gaps := withheld(plugin)):
+                    self.results[name] = Result.unknown_on(plugin, self.passes, gaps + result.gaps)
             if has_blind_spots and (gaps := blind_spots(plugin, applies)):
-                empty = Result(plugin, self.nodes.none(), None, [[] for _ in self.passes.trials])
-                self.results.setdefault(name, empty).gaps += gaps
+                self.results.setdefault(name, Result.unknown_on(plugin, self.passes, [])).gaps += gaps
 
         # The plugin that turned the pod down outright, if one did; else the nodes that the filters were run on.
         self.halted_by: Result | None = None
@@ -111,7 +115,7 @@ class Decision:
         if self.error:
             return Verdict.ERROR
         if not len(self.nodes) and self._are_nodes_left_out():
-            self.doubt = "the input holds no Node at all"
+            self.doubt = self.cluster.inventory.why_lacking(Node)
             return Verdict.UNKNOWN
         if self.passed.any():
             return Verdict.FITS if self.feasible.any() else Verdict.UNKNOWN
@@ -134,14 +138,15 @@ class Decision:
     def _are_nodes_left_out(self) -> bool:
         recorded = self.cluster.inventory.recorded_message(self.pod) or ""
         referred = any(pod.spec.node_name for pod in self.cluster.pods.records) or "nodes are available" in recorded
-        return referred or self.pod.origin is not Origin.API
+        is_left_out = referred or self.pod.origin is not Origin.API or "Node" in self.cluster.inventory.listing.unlisted
+        return is_left_out and self.cluster.inventory.lacks(Node)
 
     def _doubt_about(self, preemption: Preemption) -> str:
         """Preemption found nothing, but might have with priorities that the input lacks."""
         if preemption.ineligible or not preemption.potential.any():
             return ""
         if self.pod.admission and "PriorityClass" in self.pod.admission.lacking:
-            return "it might preempt, but the input holds no PriorityClass at all"
+            return f"it might preempt, but {self.cluster.inventory.why_lacking(PriorityClass)}"
         if self.pod.priority > 0 and self.cluster.pods.has_listed:
             return "it might preempt, but a node's description does not give the priorities of its pods"
         return ""

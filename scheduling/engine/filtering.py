@@ -63,6 +63,10 @@ class Result:
             rejected |= ~plugin.nodes.named(only)
         return cls(plugin, rejected, None, found, plugin.gaps())
 
+    @classmethod
+    def unknown_on(cls, plugin: Plugin, passes: Passes, gaps: list[Gap]) -> Result:
+        return cls(plugin, plugin.nodes.none(), None, [[] for _ in passes.trials], gaps)
+
     @property
     def refusals(self) -> Iterator[Refusal]:
         for refusals in self.passes:

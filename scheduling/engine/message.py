@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -34,3 +35,8 @@ def classic(nodes: int, feasible: int, results: Iterable[Result]) -> str:
         counts[result.plugin.classic] += int(np.count_nonzero(result.rejected))
     ranked = sorted((-count, name) for name, count in counts.items() if count)
     return f"{feasible}/{nodes} nodes: {', '.join(f'{-count} {name}' for count, name in ranked)}".removesuffix(": ")
+
+
+def filter_part(message: str) -> str:
+    """Up to where it turns from the filters to preemption."""
+    return re.split(r" (?:no new claims to deallocate|still not schedulable|preemption:)", message)[0]

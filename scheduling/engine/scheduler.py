@@ -14,12 +14,12 @@ from scheduling.manifests.expansion import expand
 from scheduling.manifests.plan import Plan
 from scheduling.objects.config import Policy, ServerVersion
 from scheduling.objects.inventory import Inventory
-from scheduling.objects.kinds import kubectl_get
+from scheduling.objects.kinds import DEVICE_KINDS, kubectl_get
 from scheduling.objects.meta import Origin
 from scheduling.objects.node import Node
 from scheduling.objects.pod import DEFAULT_SCHEDULER, Pod
 from scheduling.versions import NEWEST, OLDEST, Rules, Version
-from scheduling.wording import counted, listed
+from scheduling.wording import counted, listed, sentence
 
 
 class Scheduler:
@@ -73,7 +73,11 @@ class Scheduler:
                 f"Free room is overstated, because {partial}. Cells that hang on other namespaces' pods are unknown. "
                 f"To settle them, add the output of: {kubectl_get(Pod)}"
             )
-        if not len(self.cluster.nodes):
+        # Before 1.34 no API server serves the device kinds, and nothing here misses them.
+        unlisted = self.inventory.listing.unlisted.items()
+        if whys := [why for kind, why in unlisted if self.rules.devices or kind not in DEVICE_KINDS]:
+            found.append(f"{sentence('; '.join(whys))} Rules that hang on this are marked unknown.")
+        if not len(self.cluster.nodes) and self.inventory.lacks(Node):
             found.append(f"The input holds no nodes. Add the output of: {kubectl_get(Node)}")
         elif self.version is None:
             found.append(

@@ -117,3 +117,14 @@ class ServerVersion(Object, frozen=True):
     """What the API server says of itself. Kubernetes has no such kind; this makes it a record like the others."""
 
     git_version: str = ""
+
+
+class Listing(Object, frozen=True):
+    """What came of listing a live cluster, by kind. Its creation time is when. Kubernetes has no such kind either."""
+
+    GROUPS: ClassVar[tuple[str, ...]] = ("unpend",)
+
+    # Of these, what is absent does not exist.
+    listed: tuple[str, ...] = ()
+    # Why each of these could not be listed.
+    unlisted: dict[str, str] = {}

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TypeVar, cast
 
 from scheduling.messages.emitters import is_karpenters
+from scheduling.objects.config import Listing
 from scheduling.objects.events import Event
 from scheduling.objects.meta import Object, Origin
 from scheduling.objects.node import Node
@@ -18,6 +19,7 @@ from scheduling.objects.workloads import Workload
 
 T = TypeVar("T", bound=Object)
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
+NOT_LISTED = Listing()
 # Kinds that are all spec. Of a claim, say, the cluster knows more than the manifest that made it.
 REPLACED_BY_MANIFEST = ("LimitRange", "PriorityClass", "RuntimeClass", "Service")
 
@@ -85,7 +87,15 @@ class Inventory:
 
     def lacks(self, kind: type[Object]) -> bool:
         """For a kind that an object refers to: whether it was left out of the input altogether."""
-        return all(each.origin is Origin.MANIFEST for each in self.of(kind).values())
+        is_absent = all(each.origin is Origin.MANIFEST for each in self.of(kind).values())
+        return is_absent and kind.__name__ not in self.listing.listed
+
+    @property
+    def listing(self) -> Listing:
+        return self.of(Listing).get("") or NOT_LISTED
+
+    def why_lacking(self, kind: type[Object]) -> str:
+        return self.listing.unlisted.get(kind.__name__) or f"the input holds no {kind.__name__} at all"
 
     def __iter__(self) -> Iterator[Object]:
         for records in self._kinds.values():

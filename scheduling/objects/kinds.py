@@ -7,7 +7,7 @@ from operator import or_
 from typing import Any
 
 from scheduling.objects import classes, devices, storage, workloads
-from scheduling.objects.config import KubeSchedulerConfiguration, Policy, ServerVersion
+from scheduling.objects.config import KubeSchedulerConfiguration, Listing, Policy, ServerVersion
 from scheduling.objects.events import Event
 from scheduling.objects.meta import Namespace, Object
 from scheduling.objects.node import Node
@@ -44,7 +44,7 @@ RESOURCES: dict[type[Object], str] = {
     devices.ResourceClaimTemplate: "resourceclaimtemplates",
 }
 # These are not objects of the API server, and have no name.
-CONFIGURATION: tuple[type[Object], ...] = (KubeSchedulerConfiguration, Policy, ServerVersion)
+CONFIGURATION: tuple[type[Object], ...] = (KubeSchedulerConfiguration, Policy, ServerVersion, Listing)
 KINDS: dict[str, type[Object]] = {kind.__name__: kind for kind in (*RESOURCES, *CONFIGURATION)}
 ANY_KIND: Any = reduce(or_, KINDS.values())
 
@@ -55,3 +55,4 @@ def kubectl_get(*kinds: type[Object]) -> str:
 
 # Without the device kinds: kubectl refuses the whole command on a cluster that does not serve one.
 SNAPSHOT_COMMAND = f"{kubectl_get(*(kind for kind in RESOURCES if kind.GROUPS != devices.RESOURCE))} > cluster.json"
+DEVICE_KINDS = frozenset(kind.__name__ for kind in RESOURCES if kind.GROUPS == devices.RESOURCE)

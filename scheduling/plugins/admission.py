@@ -28,7 +28,7 @@ class Admission(Plugin):
         if not self.pod.admission or "RuntimeClass" not in self.pod.admission.lacking:
             return []
         wanted = f"the overhead and node selector of {self.pod.spec.runtime_class_name}"
-        return [Gap.lacking(RuntimeClass, self.nodes.every(), "runtimeClassName", wanted)]
+        return [self.lacking(RuntimeClass, self.nodes.every(), "runtimeClassName", wanted)]
 
     def filter(self, trial: Trial) -> list[Refusal]:
         reason = f"the API server would refuse the pod, as {self._refusal}"

@@ -71,13 +71,6 @@ class Gap(NamedTuple):
     label: str
     evidence: Evidence
 
-    @classmethod
-    def lacking(cls, kind: type[Object], nodes: Mask, subject: str, wanted: str) -> Gap:
-        actual = f"the input holds no {kind.__name__} at all"
-        return cls(
-            nodes, f"no {kind.__name__}", Evidence(Outcome.UNKNOWN, subject, wanted, actual, command=kubectl_get(kind))
-        )
-
 
 class Remark(NamedTuple):
     """Part of a failure message. One that is `final` is an error, which replaces all other remarks."""
@@ -144,6 +137,15 @@ class Plugin:
 
     def gaps(self) -> list[Gap]:
         return []
+
+    def reads(self) -> tuple[type[Object], ...]:
+        """Kinds that no object refers to, but that the filter's answer hangs on. A live cluster may withhold them."""
+        return ()
+
+    def lacking(self, kind: type[Object], nodes: Mask, subject: str, wanted: str) -> Gap:
+        command = "" if self.inventory.listing.listed else kubectl_get(kind)
+        evidence = Evidence(Outcome.UNKNOWN, subject, wanted, self.inventory.why_lacking(kind), command=command)
+        return Gap(nodes, f"no {kind.__name__}", evidence)
 
     def filter(self, trial: Trial) -> list[Refusal]:
         return []

@@ -84,7 +84,7 @@ class VolumePlugin(Plugin):
 
     def gaps_in(self, mounts: list[Mount], nodes: Mask) -> list[Gap]:
         absent = ((mount, mount.absent) for mount in mounts if mount.absent and self.is_unknown(mount))
-        return [Gap.lacking(kind, nodes, mount.subject, f"{kind.__name__} {name}") for mount, (kind, name) in absent]
+        return [self.lacking(kind, nodes, mount.subject, f"{kind.__name__} {name}") for mount, (kind, name) in absent]
 
     def not_found(self, mount: Mount) -> Halt | None:
         """The halt for a link that really does not exist."""

@@ -56,7 +56,7 @@ class DynamicResources(Plugin):
 
     def _lacking(self, kind: type[Object], subject: str, name: str) -> Gap | None:
         lacks = self.inventory.lacks(kind)
-        return Gap.lacking(kind, self.nodes.every(), subject, f"{kind.__name__} {name}".strip()) if lacks else None
+        return self.lacking(kind, self.nodes.every(), subject, f"{kind.__name__} {name}".strip()) if lacks else None
 
     def _resolve(self, use: PodResourceClaim) -> ResourceClaim | Halt | Gap | None:
         subject, namespace = f"resource claim {use.name}", self.pod.namespace
@@ -150,6 +150,9 @@ class DynamicResources(Plugin):
         for why, nodes in self._where(Outcome.UNKNOWN):
             gaps.append(Gap(nodes, "cannot evaluate", Evidence(Outcome.UNKNOWN, "devices", "an answer", why)))
         return gaps
+
+    def reads(self) -> tuple[type[Object], ...]:
+        return (ResourceSlice, ResourceClaim) if self._open else ()
 
     def _reach(self, claim: ResourceClaim) -> Mask:
         return self.nodes.matching(claim.status.allocation.node_selector if claim.status.allocation else None)

@@ -63,7 +63,7 @@ class InterPodAffinity(Plugin):
             return []
         trial = Trial(self.cluster)
         differs = _failing(self.terms, trial) != _failing(self._doubtful, trial)
-        return [Gap.lacking(Namespace, differs, "namespaceSelector", "the labels of namespaces")]
+        return [self.lacking(Namespace, differs, "namespaceSelector", "the labels of namespaces")]
 
     def filter(self, trial: Trial) -> list[Refusal]:
         lonely, crowded, repelled = self.terms.failures(trial)

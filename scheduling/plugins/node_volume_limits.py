@@ -9,6 +9,8 @@ import numpy as np
 from scheduling.index.arrays import Ints
 from scheduling.index.attachments import UNLIMITED, AttachmentIndex
 from scheduling.index.trial import Trial
+from scheduling.objects.meta import Object
+from scheduling.objects.storage import CSINode, VolumeAttachment
 from scheduling.plugins.base import Gap, Refusal
 from scheduling.plugins.claims import VolumePlugin
 from scheduling.plugins.evidence import Evidence, Meter, Outcome
@@ -49,6 +51,9 @@ class NodeVolumeLimits(VolumePlugin):
         unseen = [mount for mount in self.mounts if mount.claim is None]
         others = [mount for mount in self.mounts if mount.claim]
         return self.gaps_in(unseen, self.nodes.every()) + self.gaps_in(others, limited)
+
+    def reads(self) -> tuple[type[Object], ...]:
+        return (CSINode, VolumeAttachment) if self._wanted and self.rules.counts_volume_attachments else (CSINode,)
 
     def _counts(self, driver: str, trial: Trial) -> tuple[Ints, Ints]:
         """For each node: the volumes in use, and those that the pod would add."""

@@ -13,10 +13,16 @@ from scheduling.index.arrays import NOWHERE, Ints, Mask
 from scheduling.index.bookings import Bookings
 from scheduling.index.trial import Trial
 from scheduling.index.volumes import VolumeIndex
-from scheduling.objects.meta import HOSTNAME
+from scheduling.objects.meta import HOSTNAME, Object
 from scheduling.objects.quantity import display
 from scheduling.objects.selectors import NodeSelectorTerm
-from scheduling.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from scheduling.objects.storage import (
+    CSIDriver,
+    CSIStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+)
 from scheduling.plugins.base import Gap, Halt, Refusal
 from scheduling.plugins.claims import Mount, VolumePlugin
 from scheduling.plugins.evidence import Evidence, Figure, Outcome, labels_seen, notes
@@ -52,6 +58,9 @@ class VolumeBinding(VolumePlugin):
 
     def gaps(self) -> list[Gap]:
         return self.gaps_in(self.mounts, self.nodes.every())
+
+    def reads(self) -> tuple[type[Object], ...]:
+        return (PersistentVolume, CSIDriver, CSIStorageCapacity) if self.waiting else ()
 
     def halt(self) -> Halt | None:
         halts = (check(mount) for check in (self._unusable, self._unbound) for mount in self.mounts)

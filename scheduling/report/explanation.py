@@ -146,7 +146,7 @@ class Explanation:
 
     @property
     def caveats(self) -> list[str]:
-        again = "This pod is not waiting. It was decided again, without itself, as the cluster stood in the snapshot."
+        again = "This pod is not waiting. It was decided again, without itself, as the cluster stands."
         return ([] if self.is_waiting else [again]) + self.scheduler.caveats(self.pod)
 
     @property

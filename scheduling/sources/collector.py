@@ -173,7 +173,7 @@ class Collector:
             self.add_document(item)
         elif name in KINDS and _in_group(KINDS[name], api_version):
             try:
-                self.keep(_decode(item, name), api_version)
+                self.keep(decode_record(item, name), api_version)
             except msgspec.ValidationError as error:
                 self._manifests_skipped += issubclass(KINDS[name], Workload | Pod) and b'"status"' not in bytes(item)
                 self.warn(f"skipped {name} {_name_of(item)}: {in_plain_words(error)}")
@@ -225,7 +225,7 @@ def _is_manifest(record: Object, in_dump: bool, is_loose: bool) -> bool:
     return not in_dump and is_loose and record.kind not in ("Event", "Policy", "ServerVersion")
 
 
-def _decode(item: Json, kind: str) -> Object:
+def decode_record(item: Json, kind: str) -> Object:
     try:
         return _EXACT[kind].decode(item)
     except msgspec.ValidationError:

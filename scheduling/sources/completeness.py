@@ -18,7 +18,7 @@ SUSPICIOUSLY_EMPTY = 5
 def why_partial(inventory: Inventory, lists: Counter[str], is_must_gather: bool) -> str:
     """`lists` counts the typed lists that were read, by kind. `cluster-info dump` prints a set for each namespace."""
     nodes, pods = inventory.of(Node).values(), inventory.of(Pod).values()
-    if not nodes or any(node.origin is Origin.DESCRIBED for node in nodes):
+    if not nodes or "Pod" in inventory.listing.listed or any(node.origin is Origin.DESCRIBED for node in nodes):
         return ""
     is_dump = lists["PodList"] == lists["ReplicationControllerList"] == lists["DaemonSetList"]
     # A script that lists every kind through the API has those three as well, but a dump never lists the namespaces.

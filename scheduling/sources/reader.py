@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -11,6 +11,7 @@ import msgspec
 
 from scheduling.errors import InputError
 from scheduling.objects.inventory import Inventory
+from scheduling.objects.meta import Object
 from scheduling.sources import documents, layouts, limits, text
 from scheduling.sources.collector import Collector
 from scheduling.sources.unpacking import DAMAGE, Member, Unpacker
@@ -31,10 +32,12 @@ class Source(NamedTuple):
         return cls(str(path), lambda: path.open("rb"), path if path.is_dir() else None)
 
 
-def read(sources: Sequence[Source], progress: Progress = lambda _: None, namespace: str = "") -> Inventory:
+def read(
+    sources: Sequence[Source], progress: Progress = lambda _: None, namespace: str = "", under: Iterable[Object] = ()
+) -> Inventory:
     """All the sources are one cluster. `progress` hears the share that has been read, from 0 to 1.
 
-    `namespace` is for the manifests that name none.
+    `namespace` is for the manifests that name none. `under` are the records of a live cluster, which the files add to.
     """
     reader = _Reader(Collector(namespace))
     for number, source in enumerate(sources):
@@ -51,6 +54,7 @@ def read(sources: Sequence[Source], progress: Progress = lambda _: None, namespa
         except OSError as error:
             raise InputError(f"Cannot read {source.name}: {error.strerror or error}.") from None
     collector = reader.collector
+    collector.records[:0] = under
     if not collector.records:
         names = listed([source.name for source in sources])
         found = listed(collector.malformed or [f"{count} {kind}" for kind, count in collector.skipped.most_common()], 5)

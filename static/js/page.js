@@ -18,7 +18,7 @@ document.addEventListener("click", async (event) => {
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   const notice = document.getElementById("notice");
   const status = detail.xhr.status;
-  if (status === 404) location.reload();
+  if (status === 404 && !detail.successful) location.reload();
   if (detail.successful) notice.hidden = true;
   if (status >= 500) say("Unpend failed on that. The server’s log has the details.");
 });

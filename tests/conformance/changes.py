@@ -109,6 +109,8 @@ def compare(cluster, judge, step, carry_out):
         result, after = simulate(cluster.snapshot(), [step])
     carry_out()
     cluster.settle()
+    if census(after)[1] != census(cluster.snapshot().inventory)[1]:
+        retry_all(cluster)
     (ours, pending), (real, really_pending) = census(after), census(real_inventory := cluster.snapshot().inventory)
     faults = judge.faults(seen) if seen else []
     # How many pods a StatefulSet has made hangs on which of them were placed, and so on ties.
@@ -127,11 +129,10 @@ def compare_capacity(cluster, judge, rng):
     def create(number):
         cluster.plane.create(make("Pod", f"copy-{number}", meta=NAMESPACE | {"labels": {"app": "copy"}}, spec=spec))
 
+    retry_all(cluster)
     cluster.plane.stop("kube-scheduler")
     create(0)
     start = cluster.snapshot()
-    if early := [pod.key for pod in start.pending if pod.labels["app"] != "copy" and start.decide(pod).verdict.placed]:
-        print("not retried:", early)
     with attempts() as seen:
         fits = capacity(start, "default/copy-0").fits
     for number in range(1, fits + 5):
@@ -148,6 +149,14 @@ def compare_capacity(cluster, judge, rng):
 
 def start_scheduler(plane):
     plane.start_scheduler({"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1})
+
+
+def retry_all(cluster):
+    """The scheduler can miss a change and leave a pod that fits for five minutes. One that starts tries them all."""
+    cluster.plane.stop("kube-scheduler")
+    start_scheduler(cluster.plane)
+    time.sleep(1)
+    cluster.settle()
 
 
 def comparisons(cluster, judge, seed):

@@ -6,8 +6,12 @@ import time
 
 import httpx
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from tests.builders import ROOT
+from tests.conftest import program
+
+expect.set_options(timeout=20_000)
 
 
 def eventually(check, seconds=60):
@@ -18,6 +22,11 @@ def eventually(check, seconds=60):
     return result
 
 
+def clean_environment(**settings):
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("DJANGO_", "UNPEND_"))}
+    return kept | {f"UNPEND_{name}": str(value) for name, value in settings.items()}
+
+
 class Server:
     """A real `unpend serve` on a free port."""
 
@@ -25,8 +34,8 @@ class Server:
         self.data, self.pause, self.log = folder / "data", folder / "pause", folder / "log"
         self.process = None
 
-    def start(self, *arguments, command=(sys.executable, "-m", "tests.system.pausable"), cwd=ROOT):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith(("DJANGO_", "UNPEND_"))}
+    def start(self, *arguments, command=(sys.executable, "-m", "tests.system.pausable"), cwd=ROOT, **settings):
+        environment = clean_environment(**settings)
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 [*command, "serve", "--port=0", f"--data-dir={self.data}", *arguments],
@@ -61,3 +70,10 @@ def server(tmp_path):
     yield server
     server.kill()
     assert "Traceback" not in (server.log.read_text() if server.log.exists() else "")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = program("chromium", "chromium-browser", "google-chrome", hint="install Chromium and put it on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)

@@ -3,21 +3,12 @@
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.builders import DATA, as_json, incident, node, pod
-from tests.conftest import program
 from webapp.snapshots.samples import SAMPLES
 
 CLASSIC = "0/4 nodes: 4 MatchNodeSelector, 1 NodeUnschedulable"
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = program("chromium", "chromium-browser", "google-chrome", hint="install Chromium and put it on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import re
 from unittest import mock
 
 import pytest
@@ -79,10 +78,8 @@ def test_a_runs_link_opens_the_run_and_not_its_snapshot(client, lost):
 def test_trying_a_fix_shows_who_else_it_affects(client, upload):
     classes = make("PriorityClass", "high", "scheduling.k8s.io/v1", value=9)
     page, _ = upload(as_json(node("a"), classes, owned("low-0", "a", "4"), owned("web-0", cpu="4")))
-    number = re.search(
-        r'"count">(\d)</span><strong>Give the pod the priority', client.get(f"{page}pods/default/web-0").text
-    )[1]
-    text = client.post(f"{page}try", {"pod": "default/web-0", "fix": number}, follow=True).text
+    fix = "Give the pod the priority class high"
+    text = client.post(f"{page}try", {"pod": "default/web-0", "fix": fix}, follow=True).text
     assert "This affects 1 other pod" in text
     assert "preempted by default/web-0" in text
 

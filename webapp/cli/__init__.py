@@ -5,15 +5,26 @@ from __future__ import annotations
 import io
 import os
 import sys
+from typing import Any
 
 import click
 
 from scheduling.errors import InputError
-from webapp.cli import decode, explain, serve, simulate
+from webapp.cli import decode, explain, live, serve, simulate
+from webapp.cli.options import KUBECTL
 
 
 @click.group(
-    commands=[serve.serve, explain.explain, decode.decode, simulate.simulate, simulate.capacity, simulate.resilience],
+    commands=[
+        serve.serve,
+        explain.explain,
+        decode.decode,
+        simulate.simulate,
+        simulate.capacity,
+        simulate.resilience,
+        live.snapshot,
+        live.wait,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="unpend", message="%(package)s %(version)s")
@@ -22,12 +33,21 @@ def unpend() -> None:
 
 
 def main() -> None:
+    _run(unpend)
+
+
+def kubectl() -> None:
+    is_command = sys.argv[1:] and sys.argv[1] in unpend.commands
+    _run(unpend if is_command else live.plugin, prog_name="kubectl unpend", obj=KUBECTL)
+
+
+def _run(command: click.Command, **options: Any) -> None:
     # The engine does no linear algebra, and starting OpenBLAS's threads slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        unpend()
+        command(**options)
     except InputError as error:
         from scheduling.report.terminal import console, text
 

@@ -45,16 +45,20 @@ def explain(
         _only_a_message(scheduler, message, output)
     from scheduling.report.selection import choose
 
-    pods = choose(scheduler, list(pod), None if all_namespaces else namespace, selector)
+    pods = choose(scheduler, list(pod), where.namespace(namespace, all_namespaces), selector)
     if manifests_only:
         if not scheduler.inventory.manifests:
             raise InputError(" ".join([NO_MANIFESTS, *scheduler.inventory.provenance.warnings[:3]]))
         pods = [each for each in pods if each.key in scheduler.plan.turns]
-    if output == "json":
-        placed = _as_json(scheduler, pods, detail)
-    else:
-        placed = _as_text(scheduler, pods, detail, in_full=detail or bool(pod) or len(pods) == 1)
+    placed = report_on(scheduler, pods, output, detail=detail, in_full=detail or bool(pod))
     sys.exit(0 if placed and not scheduler.inventory.provenance.manifests_skipped else 1)
+
+
+def report_on(scheduler: Scheduler, pods: list[Pod], output: str, *, detail: bool, in_full: bool) -> bool:
+    """Returns whether all can be placed."""
+    if output == "json":
+        return _as_json(scheduler, pods, detail)
+    return _as_text(scheduler, pods, detail, in_full or len(pods) == 1)
 
 
 def _only_a_message(scheduler: Scheduler, message: str, output: str) -> NoReturn:
@@ -88,7 +92,7 @@ def _as_text(scheduler: Scheduler, pods: list[Pod], detail: bool, in_full: bool)
 
     out, placed, shown = console(), True, set()
     if not pods:
-        others = f"{counted(len(scheduler.pending), 'pod')} pending, but none that was asked about."
+        others = f"{counted(len(scheduler.pending), 'pod')} pending, but none that was asked about. For all, add -A."
         out.print(text(others if scheduler.pending else "No pod is waiting for a node. For a running one, add --pod."))
     elif in_full:
         for number, pod in enumerate(pods):

@@ -18,9 +18,12 @@ from scheduling.errors import InputError
 
 if TYPE_CHECKING:
     from scheduling.engine.scheduler import Scheduler
+    from scheduling.live.target import Target
+    from scheduling.objects.meta import Object
     from scheduling.sources.reader import Source
 
 
+KUBECTL = "kubectl"
 Command = Callable[..., None]
 output_option = click.option(
     "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="Text for people, JSON for scripts."
@@ -48,10 +51,23 @@ def _native_errors_hushed() -> Iterator[None]:
 
 
 class Where(NamedTuple):
-    """The cluster that a command is about."""
+    """The cluster that a command is about: files, a live one, or files laid over a live one."""
 
     files: Sequence[str]
     kubernetes_version: str | None = None
+    target: Target | None = None
+
+    def namespace(self, given: str | None, every: bool = False) -> str | None:
+        """As in kubectl, except that for files the default is all."""
+        return None if every else given or (self.target.namespace if self.target else None)
+
+    def records(self) -> list[Object]:
+        if self.target is None:
+            return []
+        from scheduling.live.connection import Connection
+        from scheduling.live.listing import list_cluster
+
+        return list_cluster(Connection(self.target))
 
     def load(self, namespace: str | None = None) -> Scheduler:
         """`namespace` is for the manifests that name none."""
@@ -65,29 +81,53 @@ class Where(NamedTuple):
         version = Version.parse(given) if given else None
         if given and version is None:
             raise InputError(f"--kubernetes-version takes a version such as 1.32 or 1.34.3, not {given}.")
+        live = self.records()
         with _native_errors_hushed():
-            inventory = read(sources(self.files), namespace=namespace or "")
+            inventory = read(sources(self.files), namespace=self.namespace(namespace) or "", under=live)
         scheduler = Scheduler(inventory, version)
         gc.freeze()
         gc.enable()
         return scheduler
 
 
-def cluster_options(command: Command) -> Command:
-    """Passes them on as one argument, `where`."""
+def context_options(command: Command) -> Command:
+    command = click.option("--context", help="Read the live cluster of this context.")(command)
+    return click.option("--kubeconfig", metavar="FILE", help="Read the live cluster that this names.")(command)
 
-    @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+
+def target_of(kubeconfig: str | None, context: str | None) -> Target:
+    from scheduling.live.target import targets
+
+    return targets([kubeconfig] if kubeconfig else [], [context] if context else [])[0]
+
+
+def cluster_options(command: Command) -> Command:
+    """Passes them on as one argument, `where`. As a kubectl plugin, a command is always about a live cluster."""
+
+    @click.argument("files", nargs=-1, metavar="FILE...")
     @click.option("--kubernetes-version", metavar="1.X[.Y]", help="Whose rules to apply. By default the input's own.")
+    @context_options
     @wraps(command)
-    def with_where(**options: Any) -> None:
-        command(Where(*(options.pop(name) for name in Where._fields)), **options)
+    def with_where(
+        files: Sequence[str],
+        kubernetes_version: str | None,
+        kubeconfig: str | None,
+        context: str | None,
+        **options: Any,
+    ) -> None:
+        is_live = kubeconfig or context or click.get_current_context().obj == KUBECTL
+        if not files and not is_live:
+            raise click.UsageError("Give a FILE, or --context or --kubeconfig for a live cluster.")
+        command(Where(files, kubernetes_version, target_of(kubeconfig, context) if is_live else None), **options)
 
     return with_where
 
 
 def selection_options(command: Command) -> Command:
     command = click.option("-l", "--selector", help="Only pods with these labels.")(command)
-    command = click.option("-A", "--all-namespaces", is_flag=True, help="Pods in any namespace (the default).")(command)
+    command = click.option(
+        "-A", "--all-namespaces", is_flag=True, help="Pods in any namespace, as is the default for files."
+    )(command)
     return click.option("-n", "--namespace", help="Only pods in this namespace. Manifests that name none go there.")(
         command
     )

@@ -131,7 +131,13 @@ def capacity(
     if replicas and not (like and node_like):
         raise InputError("--replicas counts the nodes that so many copies need. Give --like and --node-like with it.")
     scheduler = where.load(namespace)
-    like = f"{namespace}/{like}" if like and namespace and not like.startswith(f"{namespace}/") else like
+    if (
+        like
+        and (own := where.namespace(namespace))
+        and not like.startswith(f"{own}/")
+        and (namespace or "/" not in like)
+    ):
+        like = f"{own}/{like}"
     with _progress_bar() as progress:
         if not node_like:
             room = capacity.capacity(scheduler, like, progress)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from datetime import datetime
 
 from django import template
@@ -18,6 +19,7 @@ from webapp.explorer.scope import Scope
 
 register = template.Library()
 register.filter("counted", wording.counted)
+register.filter("span", wording.duration)
 register.filter("percent_of", wording.percent)
 
 
@@ -29,6 +31,12 @@ def amount(value: float, resource: str) -> str:
 @register.filter
 def until(since: datetime | None, now: datetime | None) -> str:
     return wording.duration(now - since) if since and now and now > since else ""
+
+
+@register.filter
+def digest(text: object) -> str:
+    """For an id by which a live page knows an element again."""
+    return f"{zlib.crc32(str(text).encode(errors='replace')):08x}"
 
 
 @register.filter

@@ -10,6 +10,7 @@ from django.core.paginator import Page, Paginator
 from django.db.models import Count, F, Min, Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce, Concat, NullIf
 
+from scheduling.diagnosis.waiting import NOT_RETRIED
 from webapp.snapshots.models import Pod, Snapshot
 
 CAUSES_PER_PAGE = 15
@@ -23,6 +24,10 @@ class Cause(NamedTuple):
     text: str
     pods: int
     workloads: Page[dict[str, Any]]
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.text == NOT_RETRIED
 
 
 class PendingList:

@@ -11,11 +11,13 @@ from uuid import UUID
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.kinds import SNAPSHOT_COMMAND
 from scheduling.objects.pod import Pod
+from webapp.clusters import current
 from webapp.sharing.models import DEFAULT_HOURS, LIFETIMES, Link
 from webapp.snapshots import opened
 from webapp.snapshots.models import Snapshot
@@ -40,7 +42,9 @@ class Scope:
     def scheduler(self) -> Scheduler:
         if not self.snapshot.is_stored:
             raise Http404(NO_CLUSTER)
-        return opened.scheduler(self.snapshot.id)
+        return (
+            current.latest(self.snapshot.id).scheduler if self.snapshot.is_live else opened.scheduler(self.snapshot.id)
+        )
 
     def pod(self, key: str) -> Pod:
         if (pod := self.scheduler.pod(key)) is None:
@@ -99,6 +103,7 @@ def scoped(view: View) -> View:
                     f"{'simulations' if snapshot.parent_id else 'snapshots'}/waiting.html",
                     {"snapshot": snapshot},
                 )
+            snapshot.taken = timezone.now() if snapshot.is_live else snapshot.taken
             return view(request, Scope(snapshot), **kwargs)
         link = Link.objects.live().select_related("snapshot").filter(token=token).first()
         if link is None or (link.pod and request.path != Scope(link.snapshot, link).url):

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from django.core.paginator import Paginator
+from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse
 
 from scheduling.diagnosis.cluster import node_findings
 from scheduling.diagnosis.finding import Finding
 from scheduling.fixes import reach
+from scheduling.objects.meta import Object
 from scheduling.report.decoded import Decoded
 from scheduling.report.explanation import Explanation
+from webapp.clusters import views as clusters
+from webapp.clusters.story import Story
 from webapp.explorer.matrix_view import MatrixView
 from webapp.explorer.node_map import NodeMap
 from webapp.explorer.node_view import NodeView
@@ -27,11 +31,25 @@ FINDINGS_PER_PAGE = 4
 MOST_NODES_FOR_FIXES_AT_ONCE = 100
 
 
-def _events(scope: Scope, kind: str, key: str) -> object:
-    return scope.snapshot.events.filter(kind=kind, subject=storable(key)).order_by("-id")[:MOST_EVENTS]
+def _events(scope: Scope, record: Object) -> object:
+    """Without those of an earlier object of the same name. A kubelet gives its node's name for a UID."""
+    events = scope.snapshot.events.filter(kind=record.kind, subject=storable(record.key)[:320])
+    if uid := record.metadata.uid:
+        events = events.filter(uid__in=["", storable(uid), storable(record.name)])
+    return events.order_by(F("time").desc(nulls_last=True), "-id")[:MOST_EVENTS]
+
+
+def _story(scope: Scope, explanation: Explanation) -> dict[str, object]:
+    snapshot, pod = scope.snapshot, explanation.pod
+    if not (cluster_id := snapshot.id if snapshot.is_live else snapshot.source_id) or not snapshot.taken:
+        return {}
+    story = Story(cluster_id, pod.key, pod.metadata.uid, snapshot.taken, pod)
+    return {"story": story, "place": story.place(explanation)}
 
 
 def _pod_page(request: HttpRequest, scope: Scope, key: str) -> HttpResponse:
+    if scope.snapshot.is_live and scope.scheduler.pod(key) is None:
+        return clusters.gone(request, scope, key)
     explanation = Explanation(scope.scheduler, scope.pod(key))
     parts, query = {name: f"explorer/_{name}.html" for name in ("matrix", "comparison", "fixes")}, query_of(request)
     return render_in(
@@ -43,7 +61,8 @@ def _pod_page(request: HttpRequest, scope: Scope, key: str) -> HttpResponse:
         matrix=MatrixView(explanation, query),
         scores=ScoreView(explanation, query),
         options=explanation.evictions.options(MOST_CANDIDATES) if explanation.evictions else [],
-        events=_events(scope, "Pod", key),
+        events=_events(scope, explanation.pod),
+        **_story(scope, explanation),
     )
 
 
@@ -73,7 +92,7 @@ def _cluster_page(request: HttpRequest, scope: Scope) -> HttpResponse:
         scope,
         pending=PendingList(scope.snapshot, query),
         map=NodeMap(scope, query),
-        runs=[] if scope.link else scope.snapshot.runs.select_related("run")[:MOST_RUNS],
+        runs=[] if scope.link else scope.snapshot.all_runs[:MOST_RUNS],
         findings=findings.get_page(query.get("findings")),
     )
 
@@ -83,7 +102,9 @@ def first_fix(request: HttpRequest, scope: Scope) -> HttpResponse:
     """For the pod that has waited longest with one cause. Each entry of the Cluster page asks when it comes in view."""
     query = query_of(request)
     rows = PendingList(scope.snapshot, query).stuck_alike(query.get("verdict", ""))
-    if not (pods := [scope.pod(row.key) for row in rows[: reach.MOST_TRIED]]):
+    if not (pods := [pod for row in rows[: reach.MOST_TRIED] if (pod := scope.scheduler.pod(row.key))]):
+        if scope.snapshot.is_live:
+            return HttpResponse()
         raise Http404("No pending pod has that cause.")
     explanation = Explanation(scope.scheduler, pods[0])
     fix = next(iter(explanation.search.fixes), None)
@@ -103,5 +124,5 @@ def node(request: HttpRequest, scope: Scope, name: str) -> HttpResponse:
     view = NodeView(scope.scheduler, number, request.GET.get("page"))
     findings = list(node_findings(scope.scheduler.cluster, number))
     return render_in(
-        request, "explorer/node.html", scope, node=view, findings=findings, events=_events(scope, "Node", name)
+        request, "explorer/node.html", scope, node=view, findings=findings, events=_events(scope, view.record)
     )

@@ -37,7 +37,7 @@ def share(request: HttpRequest, snapshot_id: str, wish: Wish) -> Status[Issued]:
 
 @router.delete("/{snapshot_id}/shares/{int:link_id}", response={204: None})
 def revoke(request: HttpRequest, snapshot_id: str, link_id: int) -> Status[None]:
-    deleted, _ = find(snapshot_id).links.filter(id=link_id).delete()
+    deleted, _ = Link.objects.of(find(snapshot_id)).filter(id=link_id).delete()
     if not deleted:
         raise Http404("There is no such link.")
     return Status(204, None)

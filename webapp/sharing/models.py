@@ -9,6 +9,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from webapp.clusters.freezing import frozen
 from webapp.snapshots.models import Snapshot
 
 LIFETIMES = {1: "1 hour", 24: "1 day", 7 * 24: "7 days", 30 * 24: "30 days"}
@@ -23,6 +24,10 @@ def new_token() -> str:
 class LinkQuerySet(models.QuerySet["Link"]):
     def live(self) -> LinkQuerySet:
         return self.filter(expires__gt=timezone.now())
+
+    def of(self, snapshot: Snapshot) -> LinkQuerySet:
+        """A live cluster's are those of the snapshots taken from it."""
+        return self.filter(models.Q(snapshot=snapshot) | models.Q(snapshot__source=snapshot))
 
 
 class Link(models.Model):
@@ -41,7 +46,13 @@ class Link(models.Model):
         ordering = ("-created",)
 
     def __str__(self) -> str:
-        return self.pod or ("This run" if self.snapshot.parent_id else "The whole snapshot")
+        return self.pod or (
+            "This run"
+            if self.snapshot.parent_id
+            else self.snapshot.name
+            if self.snapshot.source_id
+            else "The whole snapshot"
+        )
 
     def get_absolute_url(self) -> str:
         return reverse("shared:cluster", args=[self.token]) + self.view
@@ -49,5 +60,5 @@ class Link(models.Model):
     @classmethod
     def issue(cls, snapshot: Snapshot, pod: str, hours: float, view: str = "") -> Link:
         return cls.objects.create(
-            snapshot=snapshot, pod=pod, view=view, expires=timezone.now() + timedelta(hours=hours)
+            snapshot=frozen(snapshot), pod=pod, view=view, expires=timezone.now() + timedelta(hours=hours)
         )

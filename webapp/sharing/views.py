@@ -18,7 +18,7 @@ from webapp.snapshots.models import Snapshot
 def _list(request: HttpRequest, snapshot: Snapshot, new: Link | None = None) -> HttpResponse:
     links = [
         (link, request.build_absolute_uri(link.get_absolute_url()))
-        for link in Link.objects.live().filter(snapshot=snapshot)
+        for link in Link.objects.live().of(snapshot).select_related("snapshot")
     ]
     local = split_domain_port(request.get_host())[0] in ("localhost", "127.0.0.1", "[::1]")
     return render(request, "sharing/_links.html", {"snapshot": snapshot, "links": links, "new": new, "local": local})
@@ -28,6 +28,8 @@ def _current_view(request: HttpRequest, snapshot: Snapshot, pod: str) -> str:
     """What the sender has open, relative to the link. A pod's link is that pod's page, so it takes only the query."""
     current, base = urlsplit(request.headers.get("HX-Current-URL", "")), snapshot.get_absolute_url()
     if not current.path.startswith(base):
+        return ""
+    if current.path == f"{base}history":
         return ""
     return ("" if pod else current.path.removeprefix(base)) + (f"?{current.query}" if current.query else "")
 
@@ -45,5 +47,5 @@ def links(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
 @require_POST
 def revoke(request: HttpRequest, snapshot_id: UUID, link_id: int) -> HttpResponse:
     snapshot = get_object_or_404(Snapshot, id=snapshot_id)
-    snapshot.links.filter(id=link_id).delete()
+    Link.objects.of(snapshot).filter(id=link_id).delete()
     return _list(request, snapshot)

@@ -97,7 +97,7 @@ def resilience(request: HttpRequest, snapshot_id: str) -> Status[Accepted]:
 
 @router.get("/snapshots/{snapshot_id}/runs", response=list[Progress])
 def runs(request: HttpRequest, snapshot_id: str) -> list[Progress]:
-    return [_progress(request, each.run, with_result=False) for each in find(snapshot_id).runs.select_related("run")]
+    return [_progress(request, each.run, with_result=False) for each in find(snapshot_id).all_runs]
 
 
 @router.get("/runs/{run_id}", response=Progress)

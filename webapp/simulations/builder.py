@@ -115,11 +115,12 @@ def simulate(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
         "kinds": [(tag, kind.TITLE) for tag, kind in steps.STEPS.items()],
         "has_added": action == "add" or (request.method == "GET" and "do" in request.GET),
         "errors": errors,
+        "is_still": True,
         "data": request.GET.dict() | data,
     }
     if is_htmx(request):
         return render(request, "simulations/_steps.html", context)
-    runs = Paginator(scope.snapshot.runs.select_related("run"), RUNS_PER_PAGE).get_page(request.GET.get("page"))
+    runs = Paginator(scope.snapshot.all_runs, RUNS_PER_PAGE).get_page(request.GET.get("page"))
     context |= {"runs": runs, "suggestions": _suggestions(scope).items(), "most_pods": limits.SCENARIO_PODS.value}
     return render(request, "simulations/simulate.html", context, status=400 if errors else 200)
 
@@ -128,15 +129,15 @@ def simulate(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
 def try_fix(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
     scope = _scope(snapshot_id)
     pod = scope.pod(request.POST.get("pod", ""))
-    fixes = dict(enumerate(Explanation(scope.scheduler, pod).search.fixes, 1))
-    fix = next((each for number, each in fixes.items() if str(number) == request.POST.get("fix")), None)
-    if fix is None:
-        raise Http404("The pod has no such fix.")
+    fixes = Explanation(scope.scheduler, pod).search.fixes
+    if (fix := next((each for each in fixes if each.summary == request.POST.get("fix")), None)) is None:
+        error = "The cluster has changed, and this is no longer a fix for the pod."
+        return render(request, "simulations/refused.html", {"error": error}, status=409)
     question = questions.WhatIf(tuple(trying.scenario_for(fix)), pod.key)
     try:
         return redirect(tasks.start(scope.snapshot, question, f"Try: {fix.summary}").snapshot)
     except InputError as error:
-        return render(request, "simulations/refused.html", {"scope": scope, "error": error}, status=400)
+        return render(request, "simulations/refused.html", {"error": error}, status=400)
 
 
 def _run(snapshot_id: UUID) -> Run:

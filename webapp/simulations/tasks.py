@@ -6,7 +6,9 @@ import msgspec
 from django.db import transaction
 
 from webapp import push, worker
-from webapp.celery import app
+from webapp.celery import RUNS, app
+from webapp.clusters.freezing import frozen
+from webapp.explorer.scope import Scope
 from webapp.simulations.models import Run
 from webapp.simulations.questions import Question
 from webapp.snapshots import files, opened, rows
@@ -21,7 +23,8 @@ ANSWERING = 85
 
 def start(parent: Snapshot, question: Question, name: str = "") -> Run:
     """Raises InputError, and stores nothing, for a question that cannot be run."""
-    question.check(opened.scheduler(parent.id))
+    question.check(Scope(parent).scheduler)
+    parent = frozen(parent)
     with transaction.atomic():
         snapshot = Snapshot.objects.create(parent=parent, name=tidy_name(name) or tidy_name(str(question)))
         run = Run.objects.create(snapshot=snapshot, asked=msgspec.json.encode(question).decode())
@@ -55,6 +58,6 @@ def _answer(job: Job) -> None:
     publish(job, after, ANSWERING)
 
 
-@app.task(queue=worker.RUNS)
+@app.task(queue=RUNS)
 def carry_out(snapshot_id: str) -> None:
     work_on(snapshot_id, _answer)

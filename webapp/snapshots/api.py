@@ -39,7 +39,9 @@ def find(snapshot_id: str) -> Snapshot:
 def find_ready(snapshot_id: str, *, needs_records: bool = False) -> Scope:
     snapshot = find(snapshot_id)
     if not snapshot.is_ready:
-        raise HttpError(409, snapshot.error or "The snapshot is still being read.")
+        raise HttpError(
+            409, snapshot.error or (f"{snapshot.step}." if snapshot.is_live else "The snapshot is still being read.")
+        )
     if needs_records and not snapshot.is_stored:
         raise Http404(NO_CLUSTER)
     return Scope(snapshot)

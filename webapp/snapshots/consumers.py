@@ -1,4 +1,4 @@
-"""The socket on which a page follows an ingest."""
+"""The sockets on which a page follows a job or a live cluster."""
 
 from __future__ import annotations
 
@@ -35,3 +35,10 @@ class ProgressConsumer(AsyncWebsocketConsumer):
         wanted = Snapshot.objects.filter(id=self.scope["url_route"]["kwargs"]["snapshot_id"])
         found: Snapshot | None = await database_sync_to_async(wanted.first)()
         return found
+
+
+class PulseConsumer(ProgressConsumer):
+    """Tells a live page that there is something new. The page then asks for itself, with its own filters."""
+
+    async def changed(self, event: dict[str, Any]) -> None:
+        await self.send("<!-- changed -->")

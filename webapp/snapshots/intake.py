@@ -18,6 +18,7 @@ from scheduling.sources.reader import Source
 from scheduling.sources.unpacking import is_log
 from scheduling.wording import listed
 from webapp import push, worker
+from webapp.clusters import current
 from webapp.snapshots import files, opened, tasks
 from webapp.snapshots.models import NAME_LENGTH, Snapshot
 
@@ -62,6 +63,8 @@ def accept(sources: Sequence[Source], name: str = "", sample: str = "", *, at_on
 
 def discard(snapshot: Snapshot) -> None:
     """With its rows, links, files and runs."""
+    if snapshot.is_live and snapshot.cluster.is_watched:
+        raise InputError("A cluster that is being watched cannot be deleted. Stop watching it first.")
     for run in snapshot.runs.all():
         discard(run)
     snapshot_id: UUID = snapshot.id
@@ -69,4 +72,5 @@ def discard(snapshot: Snapshot) -> None:
     snapshot.delete()
     files.erase_all(snapshot_id)
     opened.forget(snapshot_id)
+    current.forget(snapshot_id)
     push.changed(group)

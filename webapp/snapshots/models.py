@@ -13,7 +13,7 @@ NAME_LENGTH = STEP_LENGTH = 120
 
 class SnapshotQuerySet(models.QuerySet["Snapshot"]):
     def unsettled(self) -> SnapshotQuerySet:
-        return self.filter(state__in=[Snapshot.State.QUEUED, Snapshot.State.RUNNING])
+        return self.filter(state__in=[Snapshot.State.QUEUED, Snapshot.State.RUNNING], is_live=False)
 
 
 class Snapshot(models.Model):
@@ -26,6 +26,10 @@ class Snapshot(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     name = models.CharField(max_length=NAME_LENGTH)
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="runs", help_text="Of a run.")
+    is_live = models.BooleanField(default=False)
+    source = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="frozen", help_text="The live cluster that it was taken from."
+    )
     sample = models.CharField(max_length=60, blank=True)
     created = models.DateTimeField(auto_now_add=True, db_index=True)
     file_names = models.JSONField(default=list)
@@ -67,6 +71,11 @@ class Snapshot(models.Model):
     @property
     def is_settled(self) -> bool:
         return self.state in (self.State.READY, self.State.FAILED)
+
+    @property
+    def all_runs(self) -> SnapshotQuerySet:
+        """A live cluster's are those of the snapshots taken from it."""
+        return Snapshot.objects.filter(models.Q(parent=self) | models.Q(parent__source=self)).select_related("run")
 
     @property
     def group(self) -> str:
@@ -120,6 +129,7 @@ class Event(models.Model):
     snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="events", db_index=False)
     kind = models.CharField(max_length=20)
     subject = models.CharField(max_length=320)
+    uid = models.CharField(max_length=320, blank=True)
     reason = models.TextField()
     message = models.TextField(blank=True)
     times = models.IntegerField()

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import datetime
 
+from scheduling.diagnosis.cluster import cluster_findings
 from scheduling.engine.decision import Verdict
+from scheduling.engine.scheduler import Scheduler
 from scheduling.index.cluster import Cluster
-from scheduling.objects import node, pod
+from scheduling.objects import events, node, pod
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.ownership import workload_of
 from scheduling.report.explanation import Explanation
 from webapp.snapshots.models import Event, Node, Pod, Snapshot
+
+MOST_FINDINGS = 200
 
 
 def storable(text: str) -> str:
@@ -63,15 +67,32 @@ def pending_pod(snapshot: Snapshot, explanation: Explanation) -> Pod:
     return row
 
 
-def events(snapshot: Snapshot, inventory: Inventory) -> Iterator[Event]:
-    for record in (*inventory.of(node.Node).values(), *inventory.of(pod.Pod).values()):
-        for event in inventory.events_of(record):
-            yield Event(
-                snapshot=snapshot,
-                kind=record.kind,
-                subject=storable(record.key)[:320],
-                reason=event.reason,
-                message=storable(event.text),
-                times=event.times,
-                time=storable_time(event.time),
-            )
+def event(snapshot: Snapshot, record: events.Event) -> Event:
+    return Event(
+        snapshot=snapshot,
+        kind=storable(record.subject.kind)[:20],
+        subject=storable(record.subject.key)[:320],
+        uid=storable(record.subject.uid)[:320],
+        reason=record.reason,
+        message=storable(record.text),
+        times=record.times,
+        time=storable_time(record.time),
+    )
+
+
+def summary(scheduler: Scheduler) -> dict[str, object]:
+    """The fields of a snapshot that is ready."""
+    inventory, cluster = scheduler.inventory, scheduler.cluster
+    return {
+        "state": Snapshot.State.READY,
+        "percent": 100,
+        "taken": storable_time(inventory.now),
+        "kubernetes": str(scheduler.version or ""),
+        "warnings": [storable(each) for each in scheduler.warnings],
+        "findings": [list(map(storable, each)) for each in cluster_findings(cluster)[:MOST_FINDINGS]],
+        "summary": storable(inventory.provenance.summary) if inventory.provenance.read else "",
+        "message": storable(inventory.lone_message or ""),
+        "node_count": len(cluster.nodes),
+        "pod_count": len(inventory.of(pod.Pod)) + sum(each.size for each in scheduler.rollouts),
+        "pending_count": len(scheduler.pending),
+    }

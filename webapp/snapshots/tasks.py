@@ -6,8 +6,8 @@ from uuid import UUID
 
 from django.db import transaction
 
-from scheduling.diagnosis.cluster import cluster_findings
 from scheduling.engine.scheduler import Scheduler
+from scheduling.objects.events import Event as EventRecord
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.pod import Pod as PodRecord
 from scheduling.report.explanation import Explanation
@@ -19,7 +19,6 @@ from webapp.snapshots.jobs import Job, work_on
 from webapp.snapshots.models import Event, Node, Pod, Snapshot
 
 MIRROR_BATCH = 2000
-MOST_FINDINGS = 200
 
 
 def _records(job: Job) -> Inventory:
@@ -41,22 +40,11 @@ def publish(job: Job, inventory: Inventory, percent: int) -> None:
     for number, pod in enumerate(scheduler.pending):
         job.report("Trying each pending pod on every node", percent + (98 - percent) * number / len(scheduler.pending))
         pending.append(rows.pending_pod(snapshot, Explanation(scheduler, pod)))
-    nodes, events = list(rows.nodes(snapshot, cluster)), list(rows.events(snapshot, inventory))
+    nodes, fields = list(rows.nodes(snapshot, cluster)), rows.summary(scheduler)
+    events = [rows.event(snapshot, each) for each in inventory.of(EventRecord).values()]
     opened.keep(snapshot.id, scheduler)
     with transaction.atomic():
-        job.save(
-            state=Snapshot.State.READY,
-            percent=100,
-            taken=rows.storable_time(inventory.now),
-            kubernetes=str(scheduler.version or ""),
-            warnings=[rows.storable(each) for each in scheduler.warnings],
-            findings=[list(map(rows.storable, each)) for each in cluster_findings(cluster)[:MOST_FINDINGS]],
-            summary=rows.storable(inventory.provenance.summary),
-            message=rows.storable(inventory.lone_message or ""),
-            node_count=len(nodes),
-            pod_count=len(cluster.pods),
-            pending_count=len(pending),
-        )
+        job.save(**fields)
         Node.objects.bulk_create(nodes)
         Pod.objects.bulk_create(pending)
         Event.objects.bulk_create(events)

@@ -25,8 +25,9 @@ from webapp.snapshots.samples import SAMPLES
 
 
 def _home(request: HttpRequest, status: int = 200, **extra: str) -> HttpResponse:
-    snapshots = Paginator(Snapshot.objects.filter(parent=None), 10).get_page(request.GET.get("page"))
-    context = {"snapshots": snapshots, "samples": SAMPLES.values(), "command": SNAPSHOT_COMMAND}
+    snapshots = Paginator(Snapshot.objects.filter(parent=None, is_live=False), 10).get_page(request.GET.get("page"))
+    clusters = Snapshot.objects.filter(is_live=True).select_related("cluster").order_by("name")
+    context = {"snapshots": snapshots, "samples": SAMPLES.values(), "command": SNAPSHOT_COMMAND, "clusters": clusters}
     return render(request, "snapshots/home.html", context | extra, status=status)
 
 
@@ -94,5 +95,8 @@ def rename(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
-    intake.discard(snapshot := get_object_or_404(Snapshot, id=snapshot_id))
+    try:
+        intake.discard(snapshot := get_object_or_404(Snapshot, id=snapshot_id))
+    except InputError as error:
+        return _home(request, 409, error=str(error))
     return redirect("simulate", snapshot.parent_id) if snapshot.parent_id else redirect("home")

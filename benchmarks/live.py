@@ -1,0 +1,111 @@
+"""Times an API write until Chromium shows it, on a real API server under churn, and follows the server's memory.
+
+python -m benchmarks.live CLUSTER.json MINUTES    prints the median and the 95th percentile in seconds, the changes
+a second that were reached, and the megabytes in use in the second fifth of the time and in the last
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import random
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.make_cluster import pod, running
+from benchmarks.measure import serving
+from benchmarks.real import BIN, load
+from tests.conformance.controlplane import ControlPlane, object_path
+
+RATE = 50
+ALIVE = 100
+# Resolves at the change to the page that first holds the text.
+SHOWN = """text => new Promise((resolve) => new MutationObserver((_, observer) => {
+  if (document.querySelector("#pending").textContent.includes(text)) { observer.disconnect(); resolve(Date.now()); }
+}).observe(document.querySelector("main"), { childList: true, subtree: true, characterData: true }))"""
+
+
+@contextmanager
+def churn(plane: ControlPlane, nodes: list[str]) -> Iterator[list[float]]:
+    """In turn a pod is created on a node, an older one is deleted, and a node is labelled. Gives the times."""
+    stop, times = threading.Event(), list[float]()
+
+    def run() -> None:
+        connection, start = plane.connect(), time.monotonic()
+        for number in itertools.takewhile(
+            lambda n: not stop.wait(start + n / RATE - time.monotonic()), itertools.count()
+        ):
+            turn, kind = divmod(number, 3)
+            node = nodes[turn % len(nodes)]
+            new = running(pod(f"churn-{turn}", "team-0", "churn", 10, 10), node)
+            if kind == 0:
+                plane.call("POST", object_path(new).rpartition("/")[0], new, connection)
+            elif kind == 1 and turn >= ALIVE:
+                path = f"/api/v1/namespaces/team-0/pods/churn-{turn - ALIVE}"
+                plane.call("DELETE", path, {"gracePeriodSeconds": 0}, connection)
+            else:
+                plane.call(
+                    "PATCH", f"/api/v1/nodes/{node}", {"metadata": {"labels": {"turn": str(number)}}}, connection
+                )
+            times.append(time.monotonic())
+
+    (thread := threading.Thread(target=run)).start()
+    try:
+        yield times
+    finally:
+        stop.set()
+        thread.join()
+
+
+def probe(plane: ControlPlane, page: Page, number: int) -> float:
+    stuck = pod(f"probe-{number}-x", "team-1", "probe", 90_000, 10)
+    del stuck["status"]
+    page.evaluate(f"text => void (window.shown = ({SHOWN})(text))", stuck["metadata"]["name"])
+    start = time.time()
+    plane.create(stuck)
+    seconds: float = page.evaluate("window.shown") / 1000 - start
+    plane.call("DELETE", object_path(stuck), {"gracePeriodSeconds": 0})
+    return seconds
+
+
+def megabytes(pid: int) -> float:
+    return int(subprocess.run(["ps", "-o", "rss=", "-p", str(pid)], capture_output=True, check=True).stdout) / 1024
+
+
+def main() -> None:
+    items, minutes = json.loads(Path(sys.argv[1]).read_bytes())["items"], float(sys.argv[2])
+    nodes, rng = [each["metadata"]["name"] for each in items if each["kind"] == "Node"], random.Random(1)
+    with ControlPlane(BIN) as plane, tempfile.TemporaryDirectory() as data, sync_playwright() as playwright:
+        load(plane, items)
+        del items
+        with serving(Path(data), "--kubeconfig", plane.kubeconfig) as (pid, url):
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            # The newest pod is listed last, so the search brings it onto the first page.
+            page.goto(f"{url}?q=probe")
+            page.get_by_text(re.compile("^Live$")).wait_for(timeout=300_000)
+            page.get_by_text("still being indexed").wait_for(state="detached", timeout=300_000)
+            plane.connection, seconds, memory = plane.connect(), list[float](), list[float]()
+            with churn(plane, nodes) as times:
+                end = time.monotonic() + 60 * minutes
+                while time.monotonic() < end:
+                    time.sleep(rng.uniform(0.5, 1.5))
+                    seconds.append(probe(plane, page, len(seconds)))
+                    memory.append(megabytes(pid))
+    fifth, rate = len(memory) // 5, len(times) / (times[-1] - times[0])
+    early, late = statistics.median(memory[fifth : 2 * fifth]), statistics.median(memory[-fifth:])
+    print(json.dumps([statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1], rate, early, late]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+"""What a watch brings."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import NamedTuple
+
+from scheduling.objects.meta import Object
+
+
+class Change(NamedTuple):
+    """Of one object. One that is made again under its name is a deletion and then a creation."""
+
+    before: Object | None
+    after: Object | None
+    time: datetime
+
+    @property
+    def record(self) -> Object:
+        found = self.after or self.before
+        assert found is not None
+        return found

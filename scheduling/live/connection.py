@@ -1,0 +1,139 @@
+"""The only place from which a request goes to a cluster. It can send nothing but GET.
+
+The official client does the credentials, TLS and proxies. Its models and its Watch are not used: the first are
+fifteen times slower than decoding records directly, and the second neither times out nor lists again.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import msgspec
+import urllib3
+from kubernetes import config
+from kubernetes.client.api_client import ApiClient
+from kubernetes.client.configuration import Configuration
+from kubernetes.client.exceptions import ApiException
+
+from scheduling.live.target import Target
+
+CONNECT_SECONDS, READ_SECONDS = 10, 70
+# One for each kind that is watched, and some to spare.
+CONNECTIONS = 40
+MOST_RETRY_AFTER = 300
+
+
+class Fault(Exception):
+    """`status` is 0 where no answer came."""
+
+    def __init__(self, text: str, status: int = 0, retry_after: float = 0) -> None:
+        super().__init__(text)
+        self.status, self.retry_after = status, retry_after
+
+
+class _Details(msgspec.Struct, rename="camel"):
+    retry_after_seconds: int = 0
+
+
+class Status(msgspec.Struct):
+    code: int = 0
+    message: str = ""
+    details: _Details | None = None
+
+    def fault(self, retry_after: str = "") -> Fault:
+        stated = (
+            int(retry_after[:9]) if retry_after.isdecimal() else self.details.retry_after_seconds if self.details else 0
+        )
+        # Credentials that could not be had leave a request anonymous, which is then forbidden.
+        if self.code == 401 or (self.code == 403 and '"system:anonymous"' in self.message):
+            return Fault("the API server does not accept the credentials, which may have expired", 401)
+        if self.code == 429:
+            return Fault("the API server asks for fewer requests", 429, min(stated, MOST_RETRY_AFTER))
+        # A cluster that was restored from a backup has gone back in time, which also takes a new list.
+        code = 410 if "Too large resource version" in self.message else self.code
+        text = f"the API server answers {self.code} {self.message[:200]}".strip()
+        return Fault(text, code, min(stated, MOST_RETRY_AFTER))
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, urllib3.exceptions.NewConnectionError):
+        return f"the API server cannot be reached ({str(error).rpartition('] ')[2].rpartition(': ')[2].rstrip(')')})"
+    if isinstance(error, urllib3.exceptions.TimeoutError):
+        return "the API server does not answer"
+    if isinstance(error, ApiException | urllib3.exceptions.SSLError):
+        return f"TLS failed ({' '.join(str(getattr(error, 'reason', error)).split())[:200]})"
+    return "the connection to the API server broke"
+
+
+class Connection:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._client: Any = None
+        # An exec plugin must not be run by every watch at once.
+        self._authenticating = threading.Lock()
+
+    def _connect(self) -> Any:
+        settings = Configuration()
+        try:
+            if self.target.kubeconfig:
+                config.load_kube_config(self.target.kubeconfig, self.target.context, settings)
+            else:
+                config.load_incluster_config(settings)
+        except (config.ConfigException, OSError, ValueError) as error:
+            raise Fault(
+                f"the credentials cannot be loaded ({str(error).partition(' found')[0][:200].rstrip('.')})", 401
+            ) from None
+        settings.retries, settings.connection_pool_maxsize = False, CONNECTIONS
+        if not settings.verify_ssl:
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        return ApiClient(settings)
+
+    @contextmanager
+    def _get(self, path: str, query: dict[str, Any], seconds: float) -> Iterator[urllib3.HTTPResponse]:
+        headers = {"Accept": "application/json", "User-Agent": "unpend"}
+        headers |= {} if "watch" in query else {"Accept-Encoding": "gzip"}
+        with self._authenticating:
+            client = self._client = self._client or self._connect()
+            given = [(name, value) for name, value in query.items() if value]
+            request = client.param_serialize("GET", path, None, given, headers, auth_settings=["BearerToken"])
+        try:
+            response = client.call_api(*request, _request_timeout=(CONNECT_SECONDS, seconds)).response
+            try:
+                if response.status != 200:
+                    raise _refusal(response)
+                yield response
+            finally:
+                response.close()
+                response.release_conn()
+        except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
+            # A certificate that has expired fails here, and a new one may be on disk.
+            self._forget(client, isinstance(error, ApiException | urllib3.exceptions.SSLError))
+            raise Fault(_in_words(error)) from None
+        except Fault as fault:
+            self._forget(client, fault.status == 401)
+            raise
+
+    def _forget(self, client: Any, is_spent: bool) -> None:
+        if is_spent and self._client is client:
+            self._client = None
+
+    def read(self, path: str, **query: Any) -> bytes:
+        with self._get(path, query, READ_SECONDS) as response:
+            return response.data
+
+    def lines(self, path: str, silence: float, **query: Any) -> Iterator[bytes]:
+        """Begins with an empty line, once the server has accepted the request."""
+        with self._get(path, query, silence) as response:
+            yield b""
+            yield from response
+
+
+def _refusal(response: urllib3.HTTPResponse) -> Fault:
+    status = Status()
+    with suppress(msgspec.DecodeError):
+        status = msgspec.json.decode(response.read(1 << 16), type=Status)
+    status.code = response.status
+    return status.fault(response.headers.get("Retry-After", ""))

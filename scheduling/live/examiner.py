@@ -1,0 +1,170 @@
+"""Keeps a verdict for each pending pod of a changing cluster, and notes what altered it."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import NamedTuple
+
+from scheduling.diagnosis.waiting import NOT_RETRIED
+from scheduling.engine.decision import Verdict
+from scheduling.engine.scheduler import Scheduler
+from scheduling.live import timeline
+from scheduling.live.causes import MOST_NODES, Refusals, causes
+from scheduling.live.change import Change
+from scheduling.live.timeline import OVERDUE, Kind, Note, note
+from scheduling.objects.events import Event
+from scheduling.objects.inventory import Inventory
+from scheduling.objects.pod import Pod
+from scheduling.report.explanation import Explanation
+from scheduling.wording import listed, sentence
+
+# A round examines new pods, and then the others in turn, for this long. So a new pod never waits for a thousand old.
+NEW_SECONDS, TURN_SECONDS = 0.3, 0.03
+MOST_RECENT = 5000
+# Kinds are watched apart, so a binding can be heard of before the change that allowed it.
+STRAGGLING = timedelta(seconds=2)
+# Even in a cluster that stands still, a wait grows longer.
+STALE = timedelta(seconds=30)
+
+
+@dataclass
+class Standing:
+    """`heard` counts the changes that had come in when the pod was examined."""
+
+    pod: Pod
+    heard: int = -1
+    examined: datetime | None = None
+    verdict: Verdict | None = None
+    refusals: Refusals | None = None
+    feasible: list[str] = field(default_factory=list)
+    fits_since: datetime | None = None
+    attempted: datetime | None = None
+
+
+class Examined(NamedTuple):
+    explanation: Explanation
+    cause: str
+    fits_since: datetime | None
+
+
+class Examiner:
+    def __init__(self, followed: set[str], fitting: dict[str, datetime]) -> None:
+        """By UID, from an earlier watch: the pods that have had trouble, and since when some have fitted."""
+        self.notes: list[Note] = []
+        self._followed, self._fitting = followed, fitting
+        # In the order of their last examination.
+        self._standings: dict[str, Standing] = {}
+        self._recent: deque[Change] = deque(maxlen=MOST_RECENT)
+        self._heard = 0
+        self._unexplained: list[tuple[Standing, str, datetime]] = []
+
+    def follow(self, pod: Pod) -> None:
+        if pod.metadata.uid not in self._followed:
+            self._followed.add(pod.metadata.uid)
+            self.notes += timeline.own_notes(pod)
+
+    def hear(self, changes: Sequence[Change], inventory: Inventory, *, is_news: bool) -> None:
+        for change in changes:
+            before, after, record = change.before, change.after, change.record
+            if isinstance(record, Event):
+                self._add(timeline.event_notes(change, inventory, is_news), inventory)
+                continue
+            if is_news:
+                self._recent.append(change)
+            self._heard += 1
+            if isinstance(before, Pod):
+                assert after is None or isinstance(after, Pod)
+                self._add(
+                    timeline.pod_notes(before, after, change.time, before.metadata.uid in self._followed), inventory
+                )
+                self._moved_on(before, after, change.time)
+
+    def _add(self, notes: Iterator[Note], inventory: Inventory) -> None:
+        for each in notes:
+            if (pod := inventory.of(Pod).get(each.pod)) and pod.metadata.uid == each.uid:
+                self.follow(pod)
+            if each.kind is Kind.ATTEMPT and (standing := self._standings.get(each.uid)):
+                standing.attempted = each.time
+            self.notes.append(each)
+
+    def _moved_on(self, before: Pod, after: Pod | None, time: datetime) -> None:
+        standing = self._standings.get(uid := before.metadata.uid)
+        if after is None:
+            self._followed.discard(uid)
+        elif standing and after.spec.node_name and standing.verdict is not Verdict.FITS:
+            self._unexplained.append((standing, after.spec.node_name, time))
+        elif standing and (before.spec, before.labels) != (after.spec, after.labels):
+            standing.examined = None
+
+    def _since(self, standing: Standing) -> list[Change]:
+        return list(islice(reversed(self._recent), self._heard - standing.heard))[::-1]
+
+    def _blame(self, standing: Standing, refusals: Refusals, nodes: list[str], outcome: str, latest: datetime) -> bool:
+        is_relief = refusals is standing.refusals
+        if found := causes(self._since(standing), standing.pod, refusals, nodes, is_relief=is_relief):
+            text = listed([each.text for each in reversed(found)])
+            # A node's or a pod's name keeps its case.
+            text = sentence(text, "") if text.startswith(("its ", "the ")) else text
+            self.notes.append(note(standing.pod, min(found[-1].time, latest), Kind.VERDICT, f"{text}; {outcome}."))
+        return bool(found)
+
+    @property
+    def has_stragglers(self) -> bool:
+        return bool(self._unexplained)
+
+    def due(self, now: datetime) -> Iterator[Standing]:
+        standings = self._standings.values()
+        return (
+            each for each in standings if not each.examined or each.heard < self._heard or now - each.examined > STALE
+        )
+
+    def examine(self, scheduler: Scheduler, now: datetime) -> Iterator[Examined]:
+        self._unexplained = [
+            (standing, node, bound)
+            for standing, node, bound in self._unexplained
+            if standing.refusals
+            and not self._blame(
+                standing, standing.refusals, [node], "the pod then fitted", bound - timedelta.resolution
+            )
+            and now - bound < STRAGGLING
+        ]
+        pending = {pod.metadata.uid: pod for pod in scheduler.pending}
+        self._standings = {uid: each for uid, each in self._standings.items() if uid in pending}
+        for uid, pod in pending.items():
+            self._standings.setdefault(uid, Standing(pod, fits_since=self._fitting.pop(uid, None))).pod = pod
+        due = list(self.due(now))
+        for turn, seconds in (
+            ([e for e in due if not e.examined], NEW_SECONDS),
+            ([e for e in due if e.examined], TURN_SECONDS),
+        ):
+            deadline = time.monotonic() + seconds
+            for standing in turn:
+                yield self._examine(standing, Explanation(scheduler, standing.pod), now)
+                if time.monotonic() > deadline:
+                    break
+
+    def _examine(self, standing: Standing, explanation: Explanation, now: datetime) -> Examined:
+        decision, uid = explanation.decision, standing.pod.metadata.uid
+        refusals, feasible = Refusals.of(decision), decision.nodes.names_of(decision.feasible)[:MOST_NODES]
+        if decision.verdict is not Verdict.FITS:
+            self.follow(standing.pod)
+        if standing.refusals and bool(feasible) != bool(standing.feasible):
+            sides = (standing.refusals, feasible) if feasible else (refusals, standing.feasible)
+            outcome = "the pod has fitted since" if feasible else "the pod fits no node any more"
+            if not self._blame(standing, *sides, outcome, now):
+                self.notes.append(
+                    note(standing.pod, now, Kind.VERDICT, sentence(outcome.replace("since", "from here on")))
+                )
+        standing.heard, standing.examined, standing.verdict = self._heard, now, decision.verdict
+        standing.refusals, standing.feasible = refusals, feasible
+        since = standing.fits_since = (standing.fits_since or now) if feasible else None
+        self._standings[uid] = self._standings.pop(uid)
+        is_overdue = since and now - since > OVERDUE and not (standing.attempted and standing.attempted > since)
+        return Examined(
+            explanation, NOT_RETRIED if is_overdue and not explanation.root_cause else explanation.cause, since
+        )

@@ -1,0 +1,134 @@
+"""Lists a cluster, page by page."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from scheduling.errors import InputError
+from scheduling.live import resources
+from scheduling.live.connection import Connection, Fault
+from scheduling.objects.config import ServerVersion
+from scheduling.objects.events import KEPT_REASONS, Event
+from scheduling.objects.kinds import RESOURCES
+from scheduling.objects.meta import Object
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod
+from scheduling.sources.collector import decode_record, in_plain_words
+from scheduling.wording import sentence
+
+T = TypeVar("T")
+
+PAGE = 500
+ESSENTIAL = (Node, Pod)
+# A command tries again on these: an expired page token, too many requests, and a server in trouble.
+PASSING = (410, 429, 500, 502, 503, 504)
+MOST_TRIES = 4
+AT_ONCE = 4
+
+
+class _ListMeta(msgspec.Struct, rename={"token": "continue", "version": "resourceVersion"}):
+    token: str = ""
+    version: str = ""
+
+
+class _Page(msgspec.Struct):
+    metadata: _ListMeta
+    items: list[Raw] | None = None
+
+
+def decoded(kind: type[Object], raw: Raw) -> Object | None:
+    """Nothing for an event of no interest."""
+    try:
+        record = decode_record(raw, kind.__name__)
+    except msgspec.ValidationError as error:
+        raise Fault(f"a {kind.__name__} cannot be read: {in_plain_words(error).rstrip('.')}") from None
+    return None if isinstance(record, Event) and record.reason not in KEPT_REASONS else record
+
+
+def parsed(data: bytes | Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except msgspec.DecodeError:
+        raise Fault("the answer is cut off, or not from a Kubernetes API server") from None
+
+
+def list_kind(
+    connection: Connection, kind: type[Object], namespace: str = "", **query: str
+) -> tuple[list[Object], str]:
+    """The records, and the resource version from which to watch."""
+    records, token = list[Object](), ""
+    while True:
+        page = parsed(
+            connection.read(resources.path(kind, namespace), limit=PAGE, **query, **{"continue": token}), _Page
+        )
+        records += filter(None, (decoded(kind, each) for each in page.items or ()))
+        if not (token := page.metadata.token):
+            return records, page.metadata.version
+
+
+def server_version(connection: Connection) -> ServerVersion:
+    return parsed(connection.read("/version"), ServerVersion)
+
+
+def why_unlisted(kind: type[Object], fault: Fault) -> str:
+    """Nothing unless the fault is one that stays."""
+    reasons = {403: "Unpend lacks the permission to list and watch {}", 404: "the cluster does not serve {}"}
+    return reasons.get(fault.status, "").format(resources.qualified(kind))
+
+
+def _patiently(ask: Callable[[], T]) -> T:
+    for attempt in range(MOST_TRIES - 1):
+        try:
+            return ask()
+        except Fault as fault:
+            if fault.status not in PASSING:
+                raise
+            time.sleep(fault.retry_after or 0.5 * 2**attempt)
+    return ask()
+
+
+def unreadable(connection: Connection, why: object) -> InputError:
+    return InputError(sentence(f"cannot read the cluster {connection.target.name}: {why}"))
+
+
+def list_cluster(connection: Connection) -> list[Object]:
+    """Every kind that is read, once. Raises InputError."""
+    unlisted = {}
+
+    def of(kind: type[Object]) -> list[Object]:
+        try:
+            return _patiently(partial(list_kind, connection, kind))[0]
+        except Fault as fault:
+            if not (why := why_unlisted(kind, fault)) or kind in ESSENTIAL:
+                raise Fault(why or str(fault)) from None
+            unlisted[kind.__name__] = why
+            return []
+
+    try:
+        version = _patiently(partial(server_version, connection))
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            records = [record for found in pool.map(of, RESOURCES) for record in found]
+    except Fault as fault:
+        raise unreadable(connection, fault) from None
+    return [*records, version, resources.listing(unlisted, datetime.now(UTC).replace(microsecond=0))]
+
+
+def as_list(records: Iterable[Object]) -> bytes:
+    """A file as `kubectl get -o json` writes one, with an object on each line."""
+
+    def line(record: Object) -> bytes:
+        kind = type(record)
+        return msgspec.json.encode(
+            replace(record, api_version=resources.api_version(kind)) if kind in RESOURCES else record
+        )
+
+    return b'{"apiVersion":"v1","items":[\n%s\n],"kind":"List"}\n' % b",\n".join(map(line, records))

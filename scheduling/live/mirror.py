@@ -1,0 +1,95 @@
+"""All of a cluster's records, kept up by a reflector for each kind."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from scheduling.live.change import Change
+from scheduling.live.connection import Connection
+from scheduling.live.reflector import Health, Listed, News, Reflector, Seen
+from scheduling.live.resources import listing
+from scheduling.objects.config import KubeSchedulerConfiguration, Listing, Policy
+from scheduling.objects.inventory import Inventory
+from scheduling.objects.kinds import RESOURCES
+from scheduling.objects.meta import Object
+
+# When this many wait, the reflectors do too.
+BACKLOG = 20_000
+
+
+def unversioned(record: Object) -> Object:
+    return replace(record, api_version="", metadata=replace(record.metadata, resource_version=""))
+
+
+class Mirror:
+    """`inventory` is replaced, never changed, so that readers can keep the one that they have."""
+
+    def __init__(self, connection: Connection, inventory: Inventory, overlay: Sequence[Object] = ()) -> None:
+        """`inventory` is what an earlier watch left, and `overlay` the scheduler's configuration."""
+        self.inventory = inventory
+        self.faults: dict[type[Object], str] = {}
+        self._news: queue.Queue[tuple[News, datetime]] = queue.Queue(BACKLOG)
+        self._stop = threading.Event()
+        self._unheard, self._unlisted = set(RESOURCES), dict(inventory.listing.unlisted)
+        self._latest: dict[tuple[type[Object], str], Object | None] = {}
+        for given in (KubeSchedulerConfiguration, Policy):
+            self._tell(Listed(given, [each for each in overlay if isinstance(each, given)]))
+        for kind in RESOURCES:
+            reflector = Reflector(connection, kind, self._tell, self._stop)
+            threading.Thread(target=reflector.run, name=f"watch-{kind.__name__}", daemon=True).start()
+
+    def close(self) -> None:
+        self._stop.set()
+
+    @property
+    def is_synced(self) -> bool:
+        """Whether every kind has been listed, or found not to be listable."""
+        return not self._unheard
+
+    def _tell(self, news: News) -> None:
+        while not self._stop.is_set():
+            with suppress(queue.Full):
+                return self._news.put((news, datetime.now(UTC)), timeout=1)
+        return None
+
+    def take(self, seconds: float) -> list[Change]:
+        """Waits at most this long for news, then takes in all that there is. Changes to unread fields are none."""
+        changes: list[Change] = []
+        with suppress(queue.Empty):
+            for number in range(BACKLOG):
+                changes += self._apply(*self._news.get(timeout=seconds) if not number else self._news.get_nowait())
+        if self._latest:
+            known = self.inventory.of
+            gone = [known(kind)[key] for (kind, key), each in self._latest.items() if not each and key in known(kind)]
+            self.inventory, self._latest = self.inventory.changed(filter(None, self._latest.values()), gone), {}
+        return changes
+
+    def _apply(self, news: News, time: datetime) -> Iterable[Change]:
+        match news:
+            case Health(kind, fault):
+                self.faults = {key: each for key, each in (self.faults | {kind: fault}).items() if each}
+                return []
+            case Seen(record, is_deleted):
+                return list(self._set(type(record), record.key, None if is_deleted else record, time))
+            case Listed(kind, records, why_not):
+                self._unheard.discard(kind)
+                self._unlisted = {k: why for k, why in (self._unlisted | {kind.__name__: why_not}).items() if why}
+                known = [*self.inventory.of(kind), *(key for each, key in self._latest if each is kind)]
+                fresh = dict.fromkeys(known) | {each.key: each for each in records}
+                changes = [each for key, record in fresh.items() for each in self._set(kind, key, record, time)]
+                return changes + list(self._set(Listing, "", listing(self._unlisted), time))
+
+    def _set(self, kind: type[Object], key: str, after: Object | None, time: datetime) -> Iterator[Change]:
+        before = self._latest.get((kind, key), self.inventory.of(kind).get(key))
+        if before and after and before.metadata.uid != after.metadata.uid:
+            yield Change(before, None, time)
+            before = None
+        if (before and unversioned(before)) != (after and unversioned(after)):
+            self._latest[kind, key] = after
+            yield Change(before, after, time)

@@ -1,0 +1,139 @@
+"""Follows one kind: lists it, watches from there, and lists again when the watch can no longer be resumed."""
+
+from __future__ import annotations
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from scheduling.live import resources
+from scheduling.live.connection import Connection, Fault, Status
+from scheduling.live.listing import ESSENTIAL, decoded, list_kind, parsed, server_version, why_unlisted
+from scheduling.objects.config import ServerVersion
+from scheduling.objects.meta import Object
+from scheduling.objects.node import Node
+
+logger = logging.getLogger(__name__)
+
+# The server ends each watch after about this long. One that outlasts it by the grace has gone silent.
+WATCH_SECONDS, GRACE_SECONDS = 20, 5
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
+UNLISTED_PAUSE = 30.0
+# An API server that is starting refuses all requests for a moment, so a kind is given up only after this long.
+DOUBT_SECONDS = 10.0
+
+
+class Listed(NamedTuple):
+    """All that there is of a kind, or why that cannot be known."""
+
+    kind: type[Object]
+    records: list[Object]
+    why_not: str = ""
+
+
+class Seen(NamedTuple):
+    record: Object
+    is_deleted: bool
+
+
+class Health(NamedTuple):
+    kind: type[Object]
+    fault: str
+
+
+News = Listed | Seen | Health
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: Raw
+
+
+class _Version(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+
+
+class _Versioned(msgspec.Struct):
+    metadata: _Version
+
+
+class Reflector:
+    def __init__(
+        self, connection: Connection, kind: type[Object], tell: Callable[[News], None], stop: threading.Event
+    ) -> None:
+        self._connection, self._kind, self._tell, self._stop = connection, kind, tell, stop
+        self._version, self._fault, self._pause = "", "", FIRST_PAUSE
+        self._last_served = -DOUBT_SECONDS
+
+    def run(self) -> None:
+        while not self._stop.is_set():
+            try:
+                started = time.monotonic()
+                self._follow()
+                # Something in between may be cutting every watch short.
+                self._stop.wait(1 - (time.monotonic() - started))
+            except Fault as fault:
+                self._stop.wait(self._recover(fault))
+            except Exception:
+                logger.exception("Could not follow %s", resources.qualified(self._kind))
+                self._version = ""
+                self._stop.wait(self._recover(Fault("Unpend failed, and its log has the details")))
+
+    def _report(self, fault: str) -> None:
+        if fault != self._fault:
+            self._fault = fault
+            self._tell(Health(self._kind, fault))
+
+    def _recover(self, fault: Fault) -> float:
+        """Returns how long to wait."""
+        why = why_unlisted(self._kind, fault)
+        if why and self._kind not in ESSENTIAL and time.monotonic() - self._last_served > DOUBT_SECONDS:
+            self._version = ""
+            self._tell(Listed(self._kind, [], why))
+            self._report("")
+            return UNLISTED_PAUSE
+        if not why and self._last_served > 0:
+            self._last_served = time.monotonic()
+        if fault.status == 410:
+            self._version = ""
+        else:
+            self._report(why or str(fault))
+        pause, self._pause = self._pause, min(2 * self._pause, LONGEST_PAUSE)
+        return max(fault.retry_after, pause * random.uniform(0.5, 1))
+
+    def _follow(self) -> None:
+        connection, kind, listed = self._connection, self._kind, None
+        if not self._version:
+            if kind is Node:
+                self._tell(Listed(ServerVersion, [server_version(connection)]))
+            listed, self._version = list_kind(connection, kind)
+        seconds = WATCH_SECONDS + random.randrange(WATCH_SECONDS // 2 + 1)
+        query = {"resourceVersion": self._version, "timeoutSeconds": seconds, "allowWatchBookmarks": "true"}
+        try:
+            for line in connection.lines(resources.path(kind), seconds + GRACE_SECONDS, watch="true", **query):
+                if self._stop.is_set():
+                    return
+                # A list counts once its watch is open. One that may be listed but not watched would go stale.
+                if listed is not None:
+                    self._tell(Listed(kind, listed))
+                    listed = None
+                self._last_served = time.monotonic()
+                self._report("")
+                if line.strip():
+                    self._take(parsed(line, _Event))
+        finally:
+            self._version = self._version if listed is None else ""
+        self._pause = FIRST_PAUSE
+
+    def _take(self, event: _Event) -> None:
+        if event.type == "ERROR":
+            raise parsed(event.object, Status).fault()
+        if event.type != "BOOKMARK" and (record := decoded(self._kind, event.object)):
+            self._tell(Seen(record, event.type == "DELETED"))
+        self._version, self._pause = parsed(event.object, _Versioned).metadata.resource_version, FIRST_PAUSE

@@ -1,0 +1,69 @@
+"""Which cluster to connect to. A kubeconfig can run programs, so one never comes from a request."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scheduling.errors import InputError
+from scheduling.wording import listed
+
+IN_CLUSTER = "in-cluster"
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+
+class Target(NamedTuple):
+    """Without a kubeconfig, it is the cluster that this process runs in."""
+
+    name: str
+    kubeconfig: str = ""
+    context: str = ""
+    namespace: str = "default"
+
+
+def in_cluster(name: str = IN_CLUSTER) -> Target:
+    file = SERVICE_ACCOUNT / "namespace"
+    return Target(name, namespace=file.read_text().strip() if file.exists() else "default")
+
+
+def _contexts(path: str) -> tuple[dict[str, Any], str]:
+    """Several files, with the system's path separator between them, are merged as kubectl merges them."""
+    import yaml
+    from kubernetes.config import ConfigException
+    from kubernetes.config.kube_config import KubeConfigMerger
+
+    if not any(Path(each).expanduser().exists() for each in path.split(os.pathsep) if each):
+        raise InputError(f"There is no kubeconfig at {path}.")
+    try:
+        config = KubeConfigMerger(path).config
+        named = {each["name"]: each["context"].value for each in config["contexts"]}
+        return named, config.safe_get("current-context") or ""
+    except OSError as error:
+        raise InputError(f"Cannot read the kubeconfig {path}: {error.strerror}.") from None
+    except (ConfigException, yaml.YAMLError, TypeError, AttributeError, KeyError, ValueError):
+        # The library's own words may quote the file, credentials and all.
+        raise InputError(f"{path} is not a kubeconfig with contexts.") from None
+
+
+def _target(path: str, context: str) -> Target:
+    contexts, current = _contexts(path)
+    if (name := context or current) not in contexts:
+        problem = f"has no context {name}" if name else "has no current context. Name one with --context"
+        raise InputError(f"The kubeconfig {path} {problem}. It has {listed(list(contexts), 8) or 'none'}.")
+    return Target(name, path, name, contexts[name].get("namespace") or "default")
+
+
+def targets(kubeconfigs: Sequence[str], contexts: Sequence[str]) -> list[Target]:
+    """Each of the contexts, or else each file's current one. With neither, what kubectl would use."""
+    default = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
+    if not (kubeconfigs or contexts) and "KUBERNETES_SERVICE_HOST" in os.environ and not Path(default).exists():
+        return [in_cluster()]
+    paths = list(kubeconfigs) or [default]
+    pairs = [(os.pathsep.join(paths), each) for each in contexts] or [(path, "") for path in paths]
+    found = [_target(*pair) for pair in dict.fromkeys(pairs)]
+    names = [each.name for each in found]
+    return [
+        each._replace(name=f"{each.name} ({each.kubeconfig})") if names.count(each.name) > 1 else each for each in found
+    ]

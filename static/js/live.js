@@ -1,0 +1,51 @@
+// Keeps a live cluster's page true. The socket only says that something has changed; the page then asks for itself.
+
+const socket = document.getElementById("live");
+const POLL_MS = { open: 10000, closed: 2000 };
+let isWanted = false;
+let isBusy = false;
+let isOpen = false;
+let lastTrue = new Date();
+let lastAsked = 0;
+
+htmx.config.wsReconnectDelay = () => 500 + 1500 * Math.random();
+
+// One request at a time, and then a rest as long as half of it, however many changes come in.
+async function refresh() {
+  isWanted = true;
+  if (isBusy || document.hidden) return;
+  [isWanted, isBusy, lastAsked] = [false, true, Date.now()];
+  await htmx.ajax("GET", location.pathname + location.search, { source: socket, target: "#main", swap: "morph settle:0ms" }).catch(() => {});
+  setTimeout(() => {
+    isBusy = false;
+    if (isWanted) refresh();
+  }, Math.min((Date.now() - lastAsked) / 2, 2000));
+}
+
+function showCutOff() {
+  const state = Object.assign(document.createElement("span"), { className: "pulse off" });
+  state.textContent = `Not live since ${lastTrue.toISOString().slice(11, 19)} UTC: Unpend does not answer`;
+  document.getElementById("pulse")?.replaceChildren(state);
+}
+
+socket.setAttribute("hx-request", '{"timeout": 20000}');
+socket.addEventListener("htmx:wsAfterMessage", refresh);
+socket.addEventListener("htmx:wsOpen", () => (isOpen = true));
+socket.addEventListener("htmx:wsClose", () => {
+  isOpen = false;
+  refresh();
+});
+for (const name of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) socket.addEventListener(name, showCutOff);
+document.addEventListener("visibilitychange", refresh);
+setInterval(() => Date.now() - lastAsked > POLL_MS[isOpen ? "open" : "closed"] && refresh(), 500);
+
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.requestConfig.elt !== socket) return;
+  // The reader may have opened a cell or typed a search since this was asked for.
+  if (detail.requestConfig.path !== location.pathname + location.search) {
+    [detail.shouldSwap, isWanted] = [false, true];
+  } else if (detail.xhr.status === 404 && detail.serverResponse.includes('id="pulse"')) {
+    [detail.shouldSwap, detail.isError] = [true, false];
+  }
+  if (detail.shouldSwap) lastTrue = new Date();
+});

@@ -1,0 +1,116 @@
+"""`unpend snapshot`, `unpend wait` and `kubectl unpend`."""
+
+from __future__ import annotations
+
+import re
+import sys
+import time
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+from webapp.cli.explain import explain, report_on
+from webapp.cli.options import Where, context_options, output_option, print_warnings, selection_options, target_of
+
+if TYPE_CHECKING:
+    from scheduling.live.connection import Connection
+
+POLL_SECONDS = 1.0
+UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+MOST_IN_FULL = 3
+
+
+@click.command()
+@click.option("-f", "--file", type=click.File("wb", atomic=True), default="-", help="By default, standard output.")
+@context_options
+def snapshot(file: IO[bytes], kubeconfig: str | None, context: str | None) -> None:
+    """Save a live cluster. Only what scheduling reads is saved, so the file holds no secrets."""
+    from scheduling.live.listing import as_list
+
+    where = Where((), None, target_of(kubeconfig, context))
+    scheduler = where.load()
+    file.write(as_list(scheduler.inventory))
+    print_warnings(scheduler)
+
+
+def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> float:
+    part = r"(\d{1,9}(?:\.\d+)?)(ms|[hms])"
+    text = f"{text}s" if text.isdecimal() else text
+    if not re.fullmatch(f"(?:{part})+", text):
+        raise click.BadParameter("it takes a duration such as 30s, 10m or 1h30m.")
+    return sum(float(amount) * UNITS[unit] for amount, unit in re.findall(part, text))
+
+
+def _has_come_true(connection: Connection, namespace: str | None, selector: str | None, seconds: float) -> bool:
+    """A cluster that is just starting may not answer yet, so only a fault that lasts to the end is an error."""
+    from scheduling.live.connection import Fault
+    from scheduling.live.listing import list_kind, unreadable, why_unlisted
+    from scheduling.objects.pod import Pod
+    from scheduling.report.terminal import console, text
+    from scheduling.wording import counted, listed
+
+    deadline, said = time.monotonic() + seconds, ""
+    query = {"fieldSelector": "spec.nodeName=,status.phase=Pending", "labelSelector": selector or ""}
+    while True:
+        try:
+            found = list_kind(connection, Pod, namespace or "", **query)[0]
+            if not (keys := [each.key for each in found if not each.metadata.deletion_timestamp]):
+                return True
+            line, pause = f"Waiting for {counted(len(keys), 'pod')}: {listed(keys)}.", POLL_SECONDS
+        except Fault as fault:
+            if fault.status in (400, 401, 403, 404) or time.monotonic() > deadline:
+                raise unreadable(connection, why_unlisted(Pod, fault) or fault) from None
+            line, pause = f"Trying again: {fault}.", max(fault.retry_after, POLL_SECONDS)
+        else:
+            if time.monotonic() > deadline:
+                return False
+        if said != (said := line):
+            console(errors=True).print(text(line, "dim"), soft_wrap=True)
+        time.sleep(max(min(pause, deadline - time.monotonic()), 0))
+
+
+@click.command()
+@click.option("--timeout", default="10m", show_default=True, callback=_seconds, metavar="DURATION")
+@selection_options
+@context_options
+@output_option
+def wait(
+    timeout: float,
+    namespace: str | None,
+    all_namespaces: bool,
+    selector: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+    output: str,
+) -> None:
+    """Wait until no pod is unscheduled. On timeout, explain those that are.
+
+    Exits with 0 once every pod has a node, 1 on timeout, and 2 if the cluster cannot be read.
+    """
+    from scheduling.live.connection import Connection
+    from scheduling.report.selection import choose
+    from webapp.cli.options import print_json
+
+    where = Where((), None, target := target_of(kubeconfig, context))
+    namespace = where.namespace(namespace, all_namespaces)
+    if not _has_come_true(Connection(target), namespace, selector, timeout):
+        scheduler = where.load()
+        if pods := [pod for pod in choose(scheduler, [], namespace, selector) if not pod.spec.node_name]:
+            print("Timed out. This is why:", file=sys.stderr, flush=True)
+            report_on(scheduler, pods, output, detail=False, in_full=len(pods) <= MOST_IN_FULL)
+            sys.exit(1)
+    if output == "json":
+        print_json({"pods": {}, "findings": [], "warnings": []})
+    else:
+        print(f"Every pod{f' in namespace {namespace}' if namespace else ''} has a node.")
+
+
+@click.command(params=[each for each in explain.params if each.name not in ("files", "pod", "manifests_only")])
+@click.argument("pods", nargs=-1, metavar="[POD...]")
+@click.pass_context
+def plugin(invocation: click.Context, /, pods: tuple[str, ...], **options: Any) -> None:
+    """Explain pods of the context's namespace, by default the pending ones.
+
+    The commands of unpend work here too, on the live cluster: kubectl unpend simulate --drain NODE
+    """
+    invocation.invoke(explain, pod=pods, files=(), manifests_only=False, **options)

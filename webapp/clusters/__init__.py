@@ -1,0 +1,1 @@
+"""Live clusters: watching them into the database, their history, and freezing them into snapshots."""

@@ -1,0 +1,108 @@
+"""Writes a cluster's history, and forgets it again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+
+from scheduling.engine.decision import Verdict
+from scheduling.live.examiner import Examined
+from scheduling.live.timeline import Note
+from scheduling.objects.pod import Pod
+from scheduling.report.explanation import Explanation
+from webapp.clusters.models import Moment, Spell
+from webapp.snapshots.rows import storable
+
+MOST_ROWS = 8
+# Every pod is pending for a moment. One that fits is history only if it waits longer than this.
+PATIENCE = timedelta(seconds=20)
+
+
+def _kept(explanation: Explanation) -> dict[str, Any]:
+    decision, matrix = explanation.decision, explanation.matrix
+    rows = (matrix.row(nodes) for nodes in matrix.groups(None)[:MOST_ROWS]) if len(decision.nodes) else ()
+    evidence = (each for _, found in explanation.nearest_obstacles for each in found)
+    return {
+        "lead": storable(explanation.lead),
+        "classic": "" if decision.verdict is Verdict.FITS else decision.classic,
+        "message": storable(decision.message or ""),
+        "nearest": explanation.nearest_name,
+        "evidence": [[storable(text) for text in (each.subject, each.wanted, each.actual)] for each in evidence],
+        "nodes": [[row.title, storable(explanation.reasons(row.nodes[0]))] for row in rows],
+    }
+
+
+class Chronicle:
+    def __init__(self, cluster_id: UUID) -> None:
+        self._id = cluster_id
+        self._open = {
+            each.uid: each for each in Spell.objects.filter(cluster_id=cluster_id, ended=None).defer("explanation")
+        }
+        self._begun: list[Spell] = []
+        self._ended: list[Spell] = []
+
+    @property
+    def followed(self) -> set[str]:
+        return set(self._open)
+
+    @property
+    def fitting(self) -> dict[str, datetime]:
+        return {uid: each.fits_since for uid, each in self._open.items() if each.fits_since}
+
+    def __bool__(self) -> bool:
+        return bool(self._begun or self._ended)
+
+    def _end(self, uid: str, time: datetime, outcome: str) -> None:
+        spell = self._open.pop(uid)
+        spell.ended, spell.outcome = max(time, spell.began), outcome
+        self._ended += [spell] * (spell.pk is not None)
+
+    def see(self, examined: Examined, now: datetime) -> None:
+        explanation, cause = examined.explanation, storable(examined.cause)
+        pod, earlier = explanation.pod, self._open.get(explanation.pod.metadata.uid)
+        if earlier and (earlier.verdict, earlier.cause) == (explanation.verdict, cause):
+            return
+        if earlier:
+            self._end(earlier.uid, now, "Its cause changed")
+        elif examined.fits_since and now - (pod.waiting_since or now) < PATIENCE:
+            return
+        spell = Spell(cluster_id=self._id, pod=pod.key, uid=pod.metadata.uid, began=now, fits_since=examined.fits_since)
+        spell.verdict, spell.cause, spell.explanation = explanation.verdict, cause, _kept(explanation)
+        self._open[spell.uid] = spell
+        self._begun.append(spell)
+
+    def end_spells(self, pending: Iterable[Pod], pods: Mapping[str, Pod], now: datetime) -> None:
+        for uid in self._open.keys() - {pod.metadata.uid for pod in pending}:
+            pod = pods.get(self._open[uid].pod)
+            if pod and pod.metadata.uid == uid and pod.spec.node_name:
+                condition = pod.condition("PodScheduled")
+                self._end(uid, (condition and condition.last_transition_time) or now, f"Bound to {pod.spec.node_name}")
+            else:
+                self._end(uid, now, "Deleted")
+
+    def flush(self, notes: Iterable[Note]) -> None:
+        Spell.objects.bulk_update(self._ended, ["ended", "outcome"], 200)
+        Spell.objects.bulk_create(self._begun)
+        for spell in self._begun:
+            del spell.explanation
+        Moment.objects.bulk_create(
+            Moment(
+                cluster_id=self._id,
+                **each._replace(pod=each.pod[:320], uid=each.uid[:64], text=storable(each.text))._asdict(),
+            )
+            for each in notes
+        )
+        self._begun, self._ended = [], []
+
+
+def forget_old(cluster_id: UUID, now: datetime) -> None:
+    """A spell that has not ended is kept, however old."""
+    horizon = now - timedelta(hours=settings.HISTORY_HOURS)
+    ended = Spell.objects.filter(cluster_id=cluster_id, ended__isnull=False)
+    for rows, field in ((ended, "ended"), (Moment.objects.filter(cluster_id=cluster_id), "time")):
+        beyond = rows.order_by(f"-{field}").values_list(field, flat=True)[settings.HISTORY_ROWS :].first()
+        rows.filter(**{f"{field}__lte": max(horizon, beyond or horizon)}).delete()

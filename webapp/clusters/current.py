@@ -1,0 +1,60 @@
+"""A live cluster as of now, for the engine. Each process keeps its own copy, and catches up by revision."""
+
+from __future__ import annotations
+
+import threading
+from typing import NamedTuple
+from uuid import UUID
+
+import msgspec
+from django.utils import timezone
+
+from scheduling.engine.scheduler import Scheduler
+from scheduling.objects.inventory import Inventory
+from scheduling.objects.kinds import ANY_KIND, KINDS
+from webapp.clusters.models import Cluster, Record
+
+_DECODER = msgspec.json.Decoder(ANY_KIND)
+
+
+class Current(NamedTuple):
+    revision: int
+    inventory: Inventory
+    scheduler: Scheduler
+
+
+_known: dict[UUID, Current] = {}
+_catching_up = threading.Lock()
+
+
+def stored(cluster_id: UUID, since: int = -1, earlier: Inventory | None = None) -> Inventory:
+    """Rows may be newer than the cluster's revision says. They are then read again next time, which does no harm."""
+    earlier, put, drop = earlier or Inventory(), [], []
+    rows = Record.objects.filter(cluster_id=cluster_id, revision__gt=since).values_list("kind", "key", "data")
+    for kind, key, data in rows.iterator(5000):
+        if data is not None:
+            put.append(_DECODER.decode(data))
+        elif gone := earlier.of(KINDS[kind]).get(key):
+            drop.append(gone)
+    return earlier.changed(put, drop)
+
+
+def offer(cluster_id: UUID, current: Current) -> None:
+    """A watcher in this process has built the index already."""
+    _known[cluster_id] = current
+
+
+def forget(cluster_id: UUID) -> None:
+    _known.pop(cluster_id, None)
+
+
+def latest(cluster_id: UUID) -> Current:
+    revision, swept = Cluster.objects.values_list("revision", "swept").get(pk=cluster_id)
+    if (known := _known.get(cluster_id)) is None or known.revision < revision:
+        with _catching_up:
+            if (known := _known.get(cluster_id)) is None or known.revision < revision:
+                since = (known.revision, known.inventory) if known and known.revision >= swept else ()
+                inventory = stored(cluster_id, *since)
+                known = _known[cluster_id] = Current(revision, inventory, Scheduler(inventory))
+    known.scheduler.inventory.now = timezone.now()
+    return known

@@ -1,0 +1,99 @@
+"""A live cluster, its records, and what is remembered of its pods."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import ClassVar
+
+from django.db import models
+from django.utils import timezone
+
+from webapp.snapshots.models import Snapshot
+
+
+class Cluster(models.Model):
+    """Its snapshot is one that moves: the watcher keeps its rows up, so it has the same pages."""
+
+    snapshot = models.OneToOneField(Snapshot, models.CASCADE, primary_key=True, related_name="cluster")
+    is_wanted = models.BooleanField(default=True, help_text="Whether the settings name it.")
+    owner = models.CharField(max_length=40, blank=True, help_text="The watcher that holds the lease.")
+    lease_ends = models.DateTimeField(default=timezone.now)
+    true_at = models.DateTimeField(null=True, help_text="When the mirror was last known to be current.")
+    fault = models.TextField(blank=True)
+    revision = models.BigIntegerField(default=0)
+    swept = models.BigIntegerField(default=0, help_text="Deletions up to this revision are forgotten.")
+
+    def __str__(self) -> str:
+        return self.snapshot.name
+
+    @property
+    def is_watched(self) -> bool:
+        return bool(self.owner) and self.lease_ends > timezone.now()
+
+    @property
+    def trouble(self) -> str:
+        """Why it is not live, if it is not."""
+        return self.fault if self.is_watched else "no worker is watching it"
+
+
+class Record(models.Model):
+    """One object, as the allow-list has it. A deleted one stays a while with no data, so that readers catch up."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="records", db_index=False)
+    kind = models.CharField(max_length=40)
+    key = models.CharField(max_length=600)
+    data = models.BinaryField(null=True)
+    revision = models.BigIntegerField()
+
+    class Meta:
+        constraints: ClassVar = [models.UniqueConstraint(fields=["cluster", "kind", "key"], name="one_record")]
+        indexes: ClassVar = [models.Index(fields=["cluster", "revision"])]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key}"
+
+
+class Moment(models.Model):
+    """A line of a pod's timeline."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="moments", db_index=False)
+    pod = models.CharField(max_length=320)
+    uid = models.CharField(max_length=64)
+    time = models.DateTimeField()
+    kind = models.CharField(max_length=12)
+    text = models.TextField()
+    times = models.IntegerField(default=0)
+
+    class Meta:
+        indexes: ClassVar = [models.Index(fields=["cluster", "pod"]), models.Index(fields=["cluster", "time"])]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class SpellQuerySet(models.QuerySet["Spell"]):
+    def during(self, start: datetime, end: datetime) -> SpellQuerySet:
+        return self.filter(models.Q(ended=None) | models.Q(ended__gte=start), began__lte=end)
+
+
+class Spell(models.Model):
+    """A time for which a pod waited with one cause, and its explanation as that began."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="spells", db_index=False)
+    pod = models.CharField(max_length=320)
+    uid = models.CharField(max_length=64)
+    began = models.DateTimeField()
+    ended = models.DateTimeField(null=True)
+    outcome = models.TextField(blank=True)
+    fits_since = models.DateTimeField(null=True)
+    verdict = models.CharField(max_length=20)
+    cause = models.TextField()
+    explanation = models.JSONField()
+
+    objects = SpellQuerySet.as_manager()
+
+    class Meta:
+        indexes: ClassVar = [models.Index(fields=["cluster", "pod"]), models.Index(fields=["cluster", "ended"])]
+
+    def __str__(self) -> str:
+        return f"{self.pod}: {self.cause}"
