@@ -105,7 +105,10 @@ def wait(
         print(f"Every pod{f' in namespace {namespace}' if namespace else ''} has a node.")
 
 
-@click.command(params=[each for each in explain.params if each.name not in ("files", "pod", "manifests_only")])
+@click.command(
+    params=[each for each in explain.params if each.name not in ("files", "pod", "manifests_only")],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.argument("pods", nargs=-1, metavar="[POD...]")
 @click.pass_context
 def plugin(invocation: click.Context, /, pods: tuple[str, ...], **options: Any) -> None:

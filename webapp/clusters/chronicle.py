@@ -66,10 +66,11 @@ class Chronicle:
         pod, earlier = explanation.pod, self._open.get(explanation.pod.metadata.uid)
         if earlier and (earlier.verdict, earlier.cause) == (explanation.verdict, cause):
             return
-        if earlier:
-            self._end(earlier.uid, now, "Its cause changed")
-        elif examined.fits_since and now - (pod.waiting_since or now) < PATIENCE:
+        if examined.fits_since and now - examined.fits_since < PATIENCE:
             return
+        if earlier:
+            now = now if earlier.fits_since else examined.fits_since or now
+            self._end(earlier.uid, now, "It began to fit" if examined.fits_since else "Its cause changed")
         spell = Spell(cluster_id=self._id, pod=pod.key, uid=pod.metadata.uid, began=now, fits_since=examined.fits_since)
         spell.verdict, spell.cause, spell.explanation = explanation.verdict, cause, _kept(explanation)
         self._open[spell.uid] = spell
