@@ -39,7 +39,7 @@ record: $(UV) control-plane  ## Record a release's decisions, and compare ours: 
 
 $(PLANE)/bin/kube-scheduler: | $(UV)
 	@command -v micromamba >/dev/null || { echo "The control plane comes from conda-forge: install micromamba first."; exit 1; }
-	micromamba create --quiet --yes --prefix $(CURDIR)/$(PLANE) --channel conda-forge kubernetes-server=$(KUBERNETES) kubernetes-client etcd
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(PLANE) --channel conda-forge kubernetes-server=$(KUBERNETES) kubernetes-client etcd docker-compose
 
 # uv gets an environment of its own, so that syncing .venv never removes it.
 $(UV):

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
-from ninja import NinjaAPI
+from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
 from scheduling.errors import InputError
+from webapp.accounts.access import Denied, Right
+from webapp.accounts.gates import needs
 from webapp.clusters.api import router as clusters
 from webapp.sharing.api import router as sharing
 from webapp.simulations.api import router as simulations
 from webapp.snapshots.api import router as snapshots
 
-api = NinjaAPI(title="Unpend", version="1", docs_url=None)
+api = NinjaAPI(
+    title="Unpend",
+    version="1",
+    description="Where accounts are on, make a token on your account page.",
+    docs=Swagger(settings={"validatorUrl": None}),
+    docs_decorator=needs(Right.PUBLIC),
+)
 api.add_router("snapshots", snapshots)
 api.add_router("snapshots", sharing)
 api.add_router("", simulations)
@@ -25,6 +34,10 @@ def _describe(error: Exception) -> tuple[int, str]:
             return error.status_code, str(error)
         case ValidationError():
             return 400, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors)
+        case Denied():
+            return error.status, str(error)
+        case OperationalError() | InterfaceError():
+            return 503, "The database does not answer. Nothing was changed, so try again."
         case InputError():
             return 400, str(error)
     return 404, str(error) or "Not found."
@@ -33,8 +46,11 @@ def _describe(error: Exception) -> tuple[int, str]:
 def _answer(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:
     assert isinstance(error, Exception)
     status, message = _describe(error)
-    return api.create_response(request, {"error": message}, status=status)
+    response = api.create_response(request, {"error": message}, status=status)
+    if status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    return response
 
 
-for _kind in (HttpError, ValidationError, InputError, Http404):
+for _kind in (HttpError, ValidationError, InputError, Http404, Denied, OperationalError, InterfaceError):
     api.add_exception_handler(_kind, _answer)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from typing import Any
 
 from celery import Celery, bootsteps
@@ -13,19 +14,24 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
 UPLOADS, RUNS, WATCH = QUEUES = "uploads", "runs", "watch"
 
 
-class Watching(bootsteps.StartStopStep):
-    """A worker that serves the watch queue watches the clusters that the settings name."""
+class Chores(bootsteps.StartStopStep):
+    """What a worker does beside its tasks: it keeps house, and if it serves the watch queue it watches the clusters."""
 
     requires = ("celery.worker.components:Pool",)
     supervisor: Any = None
 
     def start(self, parent: Any) -> None:
-        if WATCH in parent.app.amqp.queues.consume_from:
-            from webapp.clusters.supervisor import Supervisor
+        from webapp.clusters.supervisor import Supervisor
+        from webapp.operations.janitor import keep_house
 
+        queues, self.done = parent.app.amqp.queues.consume_from, threading.Event()
+        if UPLOADS in queues or not parent.app.conf.broker_url.startswith("memory:"):
+            threading.Thread(target=keep_house, args=[self.done], name="janitor", daemon=True).start()
+        if WATCH in queues:
             self.supervisor = Supervisor()
 
     def stop(self, parent: Any) -> None:
+        self.done.set()
         if self.supervisor:
             self.supervisor.stop()
 
@@ -33,7 +39,7 @@ class Watching(bootsteps.StartStopStep):
 def make_app(*, is_current: bool) -> Celery:
     made = Celery("unpend", set_as_current=is_current)
     made.config_from_object("django.conf:settings", namespace="CELERY")
-    made.steps["worker"].add(Watching)
+    made.steps["worker"].add(Chores)
     return made
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 
 from asgiref.sync import async_to_sync
 from channels.layers import InMemoryChannelLayer, get_channel_layer
+from redis.exceptions import RedisError
 
 _server_loop: asyncio.AbstractEventLoop | None = None
 
@@ -19,7 +21,8 @@ def changed(group: str) -> None:
     layer = get_channel_layer()
     assert layer is not None
     if not isinstance(layer, InMemoryChannelLayer):
-        async_to_sync(layer.group_send)(group, {"type": "changed"})
+        with suppress(OSError, RedisError):
+            async_to_sync(layer.group_send)(group, {"type": "changed"})
     elif _server_loop and _server_loop.is_running():
         # This layer is not thread-safe, and wakes its readers only from their own loop.
         asyncio.run_coroutine_threadsafe(layer.group_send(group, {"type": "changed"}), _server_loop)

@@ -6,13 +6,17 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from channels.db import database_sync_to_async
 from channels.security.websocket import WebsocketDenier
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.http.request import split_domain_port, validate_host
+from django.urls import set_script_prefix
 
 from scheduling.sources import limits
+from webapp.accounts.access import SIGN_IN, has_accounts
+from webapp.accounts.gates import visitor_at
 
 Application = Callable[..., Awaitable[None]]
 
@@ -20,6 +24,11 @@ POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
+DOCS_POLICY = POLICY.replace("img-src 'self'", "img-src 'self' data:").replace(
+    "style-src 'self'", "style-src 'self' 'unsafe-inline'"
+)
+# More than a stranger ever needs to send.
+SMALL_BODY = 1 << 16
 
 
 def is_foreign(headers: Mapping[str, str]) -> bool:
@@ -37,17 +46,27 @@ def _refusal(status: int, reason: str) -> HttpResponse:
 
 
 class GuardMiddleware:
-    """Stands in for CSRF tokens, which would shut out curl."""
+    """Without accounts it stands in for CSRF tokens, which would shut out curl. It also gives API errors one shape."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         response = self._refuse(request) or self.get_response(request)
-        response.headers["Content-Security-Policy"] = POLICY
+        is_json = response.get("Content-Type", "").startswith("application/json")
+        if request.path_info.startswith("/api/") and response.status_code >= 400 and not is_json:
+            allowed, response = response.get("Allow"), _refusal(response.status_code, f"{response.reason_phrase}.")
+            if allowed:
+                response.headers["Allow"] = allowed
+        response.headers["Content-Security-Policy"] = DOCS_POLICY if request.path_info == "/api/v1/docs" else POLICY
         response.headers["X-Robots-Tag"] = "noindex, nofollow"
         response.headers.setdefault("Cache-Control", "no-store")
         return response
+
+    def process_view(self, request: HttpRequest, *_: object) -> None:
+        # A token is for a request that a session's cookie vouches for.
+        if not has_accounts(request) or request.headers.get("Authorization", "").lower().startswith("bearer "):
+            vars(request)["csrf_processing_done"] = request.method not in ("GET", "HEAD")
 
     def _refuse(self, request: HttpRequest) -> HttpResponse | None:
         try:
@@ -78,28 +97,45 @@ def guard_sockets(inner: Application) -> Application:
 
 
 def limit_bodies(inner: Application) -> Application:
-    """Django spools a whole body to disk before any middleware runs, so its size is checked out here."""
+    """Django spools a whole body to disk before any middleware runs, so its size and its sender are checked out here."""
 
     async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
         most, stated = limits.UPLOAD_SIZE.value * limits.MEGABYTE, _headers(scope).get("content-length", "")
-        received = 0
+        received, is_member = 0, False
 
-        async def refuse() -> dict[str, Any]:
-            response = _refusal(413, f"The upload was refused: {limits.UPLOAD_SIZE.refusal}")
+        async def refuse(status: int, reason: str) -> dict[str, Any]:
             await send(
-                {"type": "http.response.start", "status": 413, "headers": [(b"content-type", b"application/json")]}
+                {"type": "http.response.start", "status": status, "headers": [(b"content-type", b"application/json")]}
             )
-            await send({"type": "http.response.body", "body": response.content})
+            await send({"type": "http.response.body", "body": _refusal(status, reason).content})
             return {"type": "http.disconnect"}
 
         async def counted() -> dict[str, Any]:
-            nonlocal received
-            if stated.isdecimal() and int(stated) > most:
-                return await refuse()
-            message: dict[str, Any] = await receive()
+            nonlocal received, is_member
+            message: dict[str, Any] = {} if stated.isdecimal() and int(stated) > most else await receive()
             received += len(message.get("body", b""))
-            return await refuse() if received > most else message
+            if not message or received > most:
+                return await refuse(413, f"The upload was refused: {limits.UPLOAD_SIZE.refusal}")
+            if received > SMALL_BODY and not is_member:
+                is_member = (await database_sync_to_async(visitor_at)(scope)).is_member
+                return message if is_member else await refuse(401, SIGN_IN)
+            return message
 
         await inner(scope, counted, send)
 
     return application
+
+
+def at_public_address(inner: Application) -> Application:
+    """So a proxy may keep or drop the host and the prefix, and a probe may call the server by any name."""
+    url = settings.PUBLIC_URL
+
+    async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
+        path = scope["path"] if f"{scope['path']}/".startswith(f"{url.path}/") else url.path + scope["path"]
+        headers = [(b"host", url.netloc.encode()), *(each for each in scope["headers"] if each[0] != b"host")]
+        set_script_prefix(url.path or "/")
+        await inner(
+            scope | {"scheme": url.scheme, "headers": headers, "path": path, "root_path": url.path}, receive, send
+        )
+
+    return application if url.netloc else inner

@@ -1,9 +1,10 @@
-"""The one-command set-up: web server, database and worker in a single process."""
+"""The web server. Without Redis it is the one-command set-up, with database and workers in the same process."""
 
 from __future__ import annotations
 
 import ipaddress
 import os
+import shlex
 import socket
 import sys
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,10 @@ import django
 import filelock
 import uvicorn
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
+from django.db import connections
+from django.urls import reverse
 
 from scheduling.errors import InputError
 from scheduling.sources.reader import Source
@@ -39,20 +43,36 @@ def _own_names() -> list[str]:
     return [name]
 
 
-def _prepare(data_dir: Path | None) -> filelock.BaseFileLock:
-    """Returns the lock on the data folder. A second server would take this one's running jobs for abandoned."""
+def set_up(data_dir: Path | None = None) -> None:
     if data_dir:
         os.environ["UNPEND_DATA_DIR"] = str(data_dir)
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
     try:
         django.setup()
-        lock = filelock.FileLock(settings.DATA_DIR / "serve.lock")
-        lock.acquire(timeout=2)
+    except (ImproperlyConfigured, ValueError) as error:
+        raise InputError(f"Bad settings: {error}") from None
+    except OSError as error:
+        raise InputError(f"Cannot use {error.filename}: {error.strerror}.") from None
+
+
+def _take_charge() -> filelock.BaseFileLock:
+    """Of everything, as the only process. A second would take this one's running jobs for abandoned."""
+    from webapp import worker
+    from webapp.clusters import supervisor
+    from webapp.clusters.models import Cluster
+    from webapp.operations import janitor
+
+    try:
+        (lock := filelock.FileLock(settings.DATA_DIR / "serve.lock")).acquire(timeout=2)
     except filelock.Timeout:
         raise InputError(f"Another Unpend is using {settings.DATA_DIR}. Stop it, or pass another --data-dir.") from None
-    except OSError as error:
-        raise InputError(f"Cannot keep data in {error.filename}: {error.strerror}.") from None
     call_command("migrate", verbosity=0, skip_checks=True)
+    supervisor.overlay()
+    Cluster.objects.update(owner="", is_wanted=False)
+    for each in supervisor.configured():
+        supervisor.register(each)
+    worker.start()
+    janitor.recover()
     return lock
 
 
@@ -61,37 +81,47 @@ def run(
 ) -> None:
     """`given` are settings from the command line."""
     listener = _listen(host, ports)
-    lock = _prepare(data_dir)
-    from webapp import recovery, worker
-    from webapp.asgi import application
-    from webapp.clusters import supervisor
-    from webapp.clusters.models import Cluster
-    from webapp.snapshots import intake
-
     bound, port = listener.getsockname()[:2]
-    address = ipaddress.ip_address(bound)
+    if not (address := ipaddress.ip_address(bound)).is_loopback:
+        os.environ["UNPEND_REQUIRE_LOGIN"] = "1"
+    set_up(data_dir)
+    from django.contrib.auth.models import User
+
+    from webapp.asgi import application
+    from webapp.snapshots import intake
+    from webapp.snapshots.models import Snapshot
+
     name = f"[{host}]" if ":" in host else host
     settings.ALLOWED_HOSTS += [name, *(_own_names() if address.is_unspecified else ())]
-    if not address.is_loopback:
-        print(
-            f"Warning: listening on {host}, beyond this machine. There are no accounts: "
-            "anyone who can reach the port can read, upload and delete snapshots.",
-            file=sys.stderr,
-        )
     for setting, value in given.items():
         setattr(settings, setting, value)
-    supervisor.overlay()
-    Cluster.objects.update(owner="", is_wanted=False)
-    clusters = [supervisor.register(each) for each in supervisor.configured()]
-    worker.start()
-    recovery.recover()
-    shown = [intake.accept(files)] if files else clusters
-    path = shown[0].get_absolute_url() if len(shown) == 1 else "/"
-    url = f"http://{'localhost' if address.is_unspecified else name}:{port}{path}"
-    print(f"Unpend is running at {url}\nData is kept in {settings.DATA_DIR}. Press Ctrl-C to stop.", flush=True)
-    config = uvicorn.Config(application, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1)
+    if settings.REDIS_URL and given:
+        raise InputError("With UNPEND_REDIS_URL, workers watch the clusters. Name them in the watcher's settings.")
+    # It is held for as long as this frame lasts.
+    lock = None if settings.REDIS_URL else _take_charge()
+    shown = (
+        [intake.accept(files, None)]
+        if files
+        else list(Snapshot.objects.filter(cluster__is_wanted=True))
+        if lock
+        else []
+    )
+    own = f"http://{'localhost' if address.is_unspecified else name}:{port}"
+    root = settings.PUBLIC_URL._replace(path="").geturl() or own
+    path = shown[0].get_absolute_url() if len(shown) == 1 else reverse("home")
+    print(f"Unpend is running at {root}{path}" + (f" (listening on {own})" if root != own else ""))
+    if lock:
+        print(f"Data is kept in {settings.DATA_DIR}. Press Ctrl-C to stop.")
+        if settings.REQUIRE_LOGIN and not User.objects.filter(is_superuser=True).exists():
+            command = f"unpend admin NAME --data-dir {shlex.quote(str(settings.DATA_DIR))}"
+            print(f"Accounts are on, and there is no administrator yet. Run: {command}")
+    sys.stdout.flush()
+    connections.close_all()
+    config = uvicorn.Config(
+        application, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1,
+        ws_max_size=1 << 12, forwarded_allow_ips=settings.TRUSTED_PROXIES,
+    )  # fmt: skip
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
-    lock.release()
     # Threads in mid-task cannot be stopped, and need not be: the next start picks their work up again.
     os._exit(0)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 from functools import cache
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from kombu.exceptions import OperationalError
 
 from webapp.celery import QUEUES, app, make_app
 
+logger = logging.getLogger(__name__)
 _starting = threading.Lock()
 
 
@@ -34,5 +37,12 @@ def start() -> None:
 
 def enqueue(task: Any, *arguments: object) -> None:
     """Once the rows that it needs are committed. Starting the worker here lets `manage.py runserver` work too."""
+
+    def send() -> None:
+        try:
+            task.delay(*arguments)
+        except OperationalError as error:
+            logger.warning("The broker does not answer, so the job will be sent again later: %s", error)
+
     start()
-    transaction.on_commit(lambda: task.delay(*arguments))
+    transaction.on_commit(send)

@@ -29,6 +29,7 @@ class Scheduler:
         kubelets = (node.status.node_info.kubelet_version for node in inventory.of(Node).values())
         self.version = version or Version.newest(servers) or Version.newest(kubelets)
         self.rules = Rules(self.version or NEWEST)
+        self.given = inventory
         self.inventory, self.rollouts = expand(inventory, self.rules)
         self.cluster = Cluster.build(self.inventory, self.rules, [pod for each in self.rollouts for pod in each.pods])
         self.profiles = Profiles(inventory, self.rules)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
@@ -11,7 +11,6 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Raw
-from msgspec.structs import replace
 
 from scheduling.errors import InputError
 from scheduling.live import resources
@@ -120,15 +119,3 @@ def list_cluster(connection: Connection) -> list[Object]:
     except Fault as fault:
         raise unreadable(connection, fault) from None
     return [*records, version, resources.listing(unlisted, datetime.now(UTC).replace(microsecond=0))]
-
-
-def as_list(records: Iterable[Object]) -> bytes:
-    """A file as `kubectl get -o json` writes one, with an object on each line."""
-
-    def line(record: Object) -> bytes:
-        kind = type(record)
-        return msgspec.json.encode(
-            replace(record, api_version=resources.api_version(kind)) if kind in RESOURCES else record
-        )
-
-    return b'{"apiVersion":"v1","items":[\n%s\n],"kind":"List"}\n' % b",\n".join(map(line, records))

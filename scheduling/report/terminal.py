@@ -12,13 +12,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-# Control characters, and the marks that reorder text on the screen.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from scheduling.wording import harmless
 
 
 def text(content: str, style: str = "") -> Text:
     """Never read as markup, and with control characters spelled out."""
-    return Text(_UNSAFE.sub(lambda match: ascii(match[0])[1:-1], content), style)
+    return Text(harmless(content), style)
 
 
 def console(*, errors: bool = False) -> Console:

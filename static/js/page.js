@@ -43,3 +43,6 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
 
 // An address that names a cell opens with that cell's evidence in view.
 document.getElementById("evidence")?.scrollIntoView({ block: "nearest" });
+
+// The link was revoked, or the snapshot is no longer this reader's to see.
+document.addEventListener("htmx:wsClose", ({ detail }) => detail.event.code === 4403 && location.reload());

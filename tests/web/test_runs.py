@@ -4,7 +4,7 @@ import pytest
 
 from tests.builders import as_json, incident, make, node
 from tests.simulation.builders import owned, workload
-from webapp import recovery
+from webapp.operations import janitor
 from webapp.simulations import tasks
 from webapp.simulations.models import Run
 from webapp.snapshots.models import Snapshot
@@ -102,7 +102,7 @@ def test_a_run_that_was_cut_short_is_finished_at_the_next_start(client, lost):
         run = ask(client, f"{lost[1]}/resilience")
     Snapshot.objects.filter(id=run["id"]).update(state="running", attempts=1)
     for _ in range(2):
-        recovery.recover()
+        janitor.recover()
         assert client.get(f"/api/v1/runs/{run['id']}").json()["result"]["nodes"] == 2
 
 

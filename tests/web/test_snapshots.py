@@ -1,7 +1,7 @@
 import pytest
 
 from tests.builders import as_json, make, node, pod
-from webapp import recovery
+from webapp.operations import janitor
 from webapp.snapshots import files, opened, tasks
 from webapp.snapshots.models import Event, Node, Pod, Snapshot
 from webapp.snapshots.samples import SAMPLES
@@ -85,7 +85,7 @@ def test_recovery_after_the_upload_was_erased(snapshot, attempts, state):
     Node.objects.all().delete()
     Pod.objects.all().delete()
     Snapshot.objects.update(state="running", attempts=attempts)
-    recovery.recover()
+    janitor.recover()
     assert Snapshot.objects.get().state == state
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from scheduling.errors import InputError
-from webapp.cli import decode, explain, live, serve, simulate
+from webapp.cli import decode, explain, live, serve, simulate, team
 from webapp.cli.options import KUBECTL
 
 
@@ -24,6 +24,9 @@ from webapp.cli.options import KUBECTL
         simulate.resilience,
         live.snapshot,
         live.wait,
+        team.worker,
+        team.admin,
+        team.manage,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

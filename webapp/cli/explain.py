@@ -9,7 +9,15 @@ import click
 
 from scheduling.errors import InputError
 from webapp.cli.decode import print_decoded
-from webapp.cli.options import Where, cluster_options, output_option, print_json, print_warnings, selection_options
+from webapp.cli.options import (
+    Where,
+    cluster_options,
+    print_document,
+    print_json,
+    print_warnings,
+    report_option,
+    selection_options,
+)
 
 if TYPE_CHECKING:
     from scheduling.engine.scheduler import Scheduler
@@ -24,7 +32,7 @@ NO_MANIFESTS = "The input holds no manifest. An object with a UID, creation time
 @selection_options
 @click.option("--manifests-only", is_flag=True, help="Only the pods that manifests would create.")
 @cluster_options
-@output_option
+@report_option
 def explain(
     where: Where,
     pod: tuple[str, ...],
@@ -58,7 +66,13 @@ def report_on(scheduler: Scheduler, pods: list[Pod], output: str, *, detail: boo
     """Returns whether all can be placed."""
     if output == "json":
         return _as_json(scheduler, pods, detail)
-    return _as_text(scheduler, pods, detail, in_full or len(pods) == 1)
+    if output == "text":
+        return _as_text(scheduler, pods, detail, in_full or len(pods) == 1)
+    from scheduling.report.documents import pods_document
+    from scheduling.report.explanation import Explanation
+
+    print_document(pods_document(scheduler, pods, in_full=in_full), output)
+    return all(Explanation(scheduler, pod).verdict.placed for pod in pods)
 
 
 def _only_a_message(scheduler: Scheduler, message: str, output: str) -> NoReturn:

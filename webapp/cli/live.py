@@ -22,14 +22,20 @@ MOST_IN_FULL = 3
 
 @click.command()
 @click.option("-f", "--file", type=click.File("wb", atomic=True), default="-", help="By default, standard output.")
+@click.option("--anonymize", is_flag=True, help="Put pseudonyms in place of all names, for a public bug report.")
+@click.argument("files", nargs=-1, metavar="[FILE...]")
 @context_options
-def snapshot(file: IO[bytes], kubeconfig: str | None, context: str | None) -> None:
-    """Save a live cluster. Only what scheduling reads is saved, so the file holds no secrets."""
-    from scheduling.live.listing import as_list
+def snapshot(
+    files: tuple[str, ...], file: IO[bytes], anonymize: bool, kubeconfig: str | None, context: str | None
+) -> None:
+    """Save a live cluster, or the FILEs as one. Only what scheduling reads is saved, so it holds no secrets."""
+    from scheduling.anonymity.anonymise import anonymise
+    from scheduling.sources.stored import as_list
 
-    where = Where((), None, target_of(kubeconfig, context))
-    scheduler = where.load()
-    file.write(as_list(scheduler.inventory))
+    scheduler = Where(
+        files, None, target_of(kubeconfig, context) if kubeconfig or context or not files else None
+    ).load()
+    file.write(as_list(anonymise(scheduler.given).inventory if anonymize else scheduler.given))
     print_warnings(scheduler)
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from scheduling.engine.scheduler import Scheduler
     from scheduling.live.target import Target
     from scheduling.objects.meta import Object
+    from scheduling.report.document import Document
     from scheduling.sources.reader import Source
 
 
@@ -27,6 +28,13 @@ KUBECTL = "kubectl"
 Command = Callable[..., None]
 output_option = click.option(
     "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="Text for people, JSON for scripts."
+)
+report_option = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json", "markdown", "html"]),
+    default="text",
+    help="Text for people, JSON for scripts, Markdown for a ticket, or one HTML file that opens offline.",
 )
 
 
@@ -146,3 +154,10 @@ def print_json(result: object) -> None:
     import msgspec
 
     print(msgspec.json.format(json.dumps(result), indent=2))
+
+
+def print_document(document: Document, output: str) -> None:
+    """In UTF-8 whatever the terminal's encoding, as it is meant for a file."""
+    from scheduling.report.document import FORMATS
+
+    sys.stdout.buffer.write(FORMATS[output].write(document).encode(errors="replace"))

@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from scheduling.errors import InputError
-from webapp.cli.options import Where, cluster_options, output_option, print_json, print_warnings, selection_options
+from webapp.cli.options import (
+    Where,
+    cluster_options,
+    print_document,
+    print_json,
+    print_warnings,
+    report_option,
+    selection_options,
+)
 
 if TYPE_CHECKING:
     from scheduling.engine.scheduler import Scheduler
+    from scheduling.report.document import Document
     from scheduling.simulation.world import Progress
 
 # A run that ends sooner shows no bar.
@@ -47,9 +57,18 @@ def _progress_bar() -> Iterator[Progress]:
             bar.stop()
 
 
-def _finish(scheduler: Scheduler, output: str, result: dict[str, Any], lines: Iterable[Any], is_good: bool) -> NoReturn:
+def _finish(
+    scheduler: Scheduler,
+    output: str,
+    result: dict[str, Any],
+    lines: Iterable[Any],
+    document: Callable[[], Document],
+    is_good: bool,
+) -> NoReturn:
     if output == "json":
         print_json(result | {"kubernetes": scheduler.rules.name, "warnings": scheduler.warnings})
+    elif output != "text":
+        print_document(document(), output)
     else:
         from scheduling.report.terminal import console, show
 
@@ -66,7 +85,7 @@ def _finish(scheduler: Scheduler, output: str, result: dict[str, Any], lines: It
 @selection_options
 @detail_option
 @cluster_options
-@output_option
+@report_option
 def simulate(
     where: Where,
     lose_node: tuple[str, ...],
@@ -84,6 +103,7 @@ def simulate(
     NODE is a name, or a label selector such as pool=spot.
     Exits with 0 if every pod finds a node, 1 if not, and 2 on bad input.
     """
+    from scheduling.report.documents import result_document
     from scheduling.report.selection import narrowed
     from scheduling.report.simulation_json import result_json
     from scheduling.report.simulation_text import result_text
@@ -99,7 +119,14 @@ def simulate(
     with _progress_bar() as progress:
         simulation = run.simulate(scheduler, plan, progress)
     result = narrowed(simulation, scheduler, None if all_namespaces else namespace, selector)
-    _finish(scheduler, output, result_json(result), result_text(plan, result, detail), result.is_clean)
+    _finish(
+        scheduler,
+        output,
+        result_json(result),
+        result_text(plan, result, detail),
+        partial(result_document, "Simulation", plan, result, scheduler.warnings),
+        result.is_clean,
+    )
 
 
 @click.command()
@@ -109,7 +136,7 @@ def simulate(
 @click.option("-n", "--namespace", help="That of --like, and of manifests that name none.")
 @detail_option
 @cluster_options
-@output_option
+@report_option
 def capacity(
     where: Where,
     like: str,
@@ -124,7 +151,7 @@ def capacity(
     With --node-like and no --like, the nodes are for the pods that are waiting.
     Exits with 0 if a copy fits (or the nodes would do), 1 if not, and 2 on bad input.
     """
-    from scheduling.report import simulation_json, simulation_text
+    from scheduling.report import documents, simulation_json, simulation_text
     from scheduling.report.terminal import text
     from scheduling.simulation import capacity, run, sizing
 
@@ -143,24 +170,27 @@ def capacity(
             room = capacity.capacity(scheduler, like, progress)
             answer, is_good = simulation_json.capacity_json(room), room.fits > 0 and not room.is_unsure
             lines = list(simulation_text.capacity_text(room, detail))
+            document = partial(documents.capacity_document, room, scheduler.warnings)
         else:
             needed = sizing.size(scheduler, node_like, like, replicas or 1, progress)
             plan = sizing.scenario_for(node_like, needed.nodes, like, replicas or 1)
             result = run.simulate(scheduler, plan, progress).result
             answer, is_good = simulation_json.sizing_json(needed, result), not needed.unhelped
             lines = [text(needed.headline, "bold"), "", *simulation_text.result_text(plan, result, detail)]
-    _finish(scheduler, output, answer, lines, is_good)
+            document = partial(documents.result_document, "Nodes needed", plan, result, scheduler.warnings, needed)
+    _finish(scheduler, output, answer, lines, document, is_good)
 
 
 @click.command()
 @detail_option
 @cluster_options
-@output_option
+@report_option
 def resilience(where: Where, detail: bool, output: str) -> None:
     """Lose each node in turn, then each zone, and list what the cluster cannot absorb.
 
     Exits with 0 if it absorbs every loss, 1 if not, and 2 on bad input.
     """
+    from scheduling.report.documents import resilience_document
     from scheduling.report.simulation_json import resilience_json
     from scheduling.report.simulation_text import resilience_text
     from scheduling.simulation import resilience
@@ -168,4 +198,11 @@ def resilience(where: Where, detail: bool, output: str) -> None:
     scheduler = where.load()
     with _progress_bar() as progress:
         report = resilience.resilience(scheduler, progress)
-    _finish(scheduler, output, resilience_json(report), resilience_text(report, detail), not report.outages)
+    _finish(
+        scheduler,
+        output,
+        resilience_json(report),
+        resilience_text(report, detail),
+        partial(resilience_document, report, scheduler.warnings),
+        not report.outages,
+    )

@@ -4,14 +4,16 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.http import Http404, HttpRequest
-from ninja import Router, Schema, Status
+from django.http import HttpRequest, HttpResponse
+from ninja import Query, Router, Schema, Status
 
-from webapp.clusters.freezing import frozen
-from webapp.clusters.models import Cluster
-from webapp.snapshots import api as snapshots
+from webapp.accounts.access import Right
+from webapp.accounts.gates import Bearer, granted, subject
+from webapp.api_parts import ERRORS, Accepted, Paging, ready
+from webapp.snapshots.api import explained
+from webapp.snapshots.copies import frozen
 
-router = Router()
+router = Router(tags=["clusters"])
 
 
 class Watched(Schema):
@@ -23,39 +25,28 @@ class Watched(Schema):
     true_at: datetime | None
 
 
-def _find(cluster_id: str) -> Cluster:
-    """By its ID or its name."""
-    found = [
-        each for each in Cluster.objects.select_related("snapshot") if cluster_id in (str(each.pk), each.snapshot.name)
-    ]
-    if not found:
-        raise Http404("There is no such cluster.")
-    return found[0]
-
-
-@router.get("", response=list[Watched])
-def clusters(request: HttpRequest) -> list[Watched]:
+@router.get("", response={200: list[Watched]} | ERRORS, auth=Bearer(Right.MEMBER))
+def clusters(request: HttpRequest, response: HttpResponse, paging: Query[Paging]) -> list[Watched]:
+    seen = granted(request).visitor.snapshots.filter(cluster__is_wanted=True).select_related("cluster").order_by("name")
     return [
         Watched(
-            id=each.pk,
-            name=each.snapshot.name,
-            url=request.build_absolute_uri(each.snapshot.get_absolute_url()),
-            live=not each.trouble,
-            trouble=each.trouble or None,
-            true_at=each.true_at,
+            id=each.id,
+            name=each.name,
+            url=Accepted.of(request, each).url,
+            live=not each.cluster.trouble,
+            trouble=each.cluster.trouble or None,
+            true_at=each.cluster.true_at,
         )
-        for each in Cluster.objects.filter(is_wanted=True).select_related("snapshot").order_by("snapshot__name")
+        for each in paging.of(seen, request, response)
     ]
 
 
-@router.get("/{cluster_id}/pods/{namespace}/{name}")
-def pod(request: HttpRequest, cluster_id: str, namespace: str, name: str) -> dict[str, Any]:
-    cluster = _find(cluster_id)
-    entry: dict[str, Any] = snapshots.pod(request, str(cluster.pk), namespace, name)
-    return entry | {"live": not cluster.trouble}
+@router.get("/{cluster_id}/pods/{namespace}/{name}", response={200: dict[str, Any]} | ERRORS, auth=Bearer(Right.READ))
+def live_pod(request: HttpRequest, cluster_id: str, namespace: str, name: str) -> dict[str, Any]:
+    """As a snapshot's pod, and whether the cluster is `live`. The cluster's name also serves as its ID."""
+    return explained(request, f"{namespace}/{name}") | {"live": not subject(request).cluster.trouble}
 
 
-@router.post("/{cluster_id}/snapshots", response={201: snapshots.Accepted})
-def freeze(request: HttpRequest, cluster_id: str) -> Status[snapshots.Accepted]:
-    copy = frozen(snapshots.find_ready(str(_find(cluster_id).pk)).snapshot)
-    return Status(201, snapshots.Accepted(id=copy.id, url=request.build_absolute_uri(copy.get_absolute_url())))
+@router.post("/{cluster_id}/snapshots", response={201: Accepted} | ERRORS, auth=Bearer(Right.READ))
+def freeze(request: HttpRequest, cluster_id: str) -> Status[Accepted]:
+    return Status(201, Accepted.of(request, frozen(ready(request).snapshot, granted(request).visitor.user)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from typing import ClassVar
 
+from django.contrib.auth.models import Group
 from django.db import models
 from django.utils import timezone
 
@@ -15,6 +16,8 @@ class Cluster(models.Model):
     """Its snapshot is one that moves: the watcher keeps its rows up, so it has the same pages."""
 
     snapshot = models.OneToOneField(Snapshot, models.CASCADE, primary_key=True, related_name="cluster")
+    groups = models.ManyToManyField(Group, blank=True, help_text="Administrators see it too.")
+    lag = models.FloatField(default=0, help_text="Seconds from hearing of a change to storing it, in the last round.")
     is_wanted = models.BooleanField(default=True, help_text="Whether the settings name it.")
     owner = models.CharField(max_length=40, blank=True, help_text="The watcher that holds the lease.")
     lease_ends = models.DateTimeField(default=timezone.now)

@@ -50,6 +50,7 @@ class Watcher:
         self._unstored: set[tuple[type[Object], str]] = set()
         self._unlisted: dict[tuple[type[Object], str], None] = {}
         self._fault, self._beat, self._is_filled = cluster.fault, 0.0, False
+        self._lag = 0.0
         self._swept = time.monotonic(), cluster.revision
         self._mirror = Mirror(Connection(target), current.stored(cluster.pk), overlay)
 
@@ -63,6 +64,7 @@ class Watcher:
                 self._unstored.update((type(each.record), each.record.key) for each in changes)
                 if self._mirror.is_synced:
                     self._round(timezone.now())
+                self._lag = (timezone.now() - changes[0].time).total_seconds() if changes else 0
                 self._keep_lease()
                 # A third of the time at least is left to the pages, which may share this process.
                 spent = time.monotonic() - started
@@ -74,7 +76,7 @@ class Watcher:
         fault = rows.storable(next(iter(self._mirror.faults.values()), "" if self._scheduler else "it is being listed"))
         if fault == self._fault and time.monotonic() - self._beat < HEARTBEAT_SECONDS:
             return
-        with self._lease.writing(fault=fault, **({} if fault else {"true_at": timezone.now()})):
+        with self._lease.writing(fault=fault, lag=self._lag, **({} if fault else {"true_at": timezone.now()})):
             if fault != self._fault:
                 Snapshot.objects.filter(id=self._snapshot.id).update(step=f"Connecting: {fault}"[:STEP_LENGTH])
             if time.monotonic() - self._swept[0] > SWEEP_SECONDS:

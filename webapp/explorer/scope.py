@@ -6,10 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from urllib.parse import quote
-from uuid import UUID
 
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
@@ -17,6 +16,9 @@ from django.views.decorators.http import require_safe
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.kinds import SNAPSHOT_COMMAND
 from scheduling.objects.pod import Pod
+from webapp.accounts.access import Right
+from webapp.accounts.gates import granted, needs, subject
+from webapp.accounts.models import Policy
 from webapp.clusters import current
 from webapp.sharing.models import DEFAULT_HOURS, LIFETIMES, Link
 from webapp.snapshots import opened
@@ -24,7 +26,6 @@ from webapp.snapshots.models import Snapshot
 from webapp.snapshots.rows import storable
 
 View = Callable[..., HttpResponse]
-NO_CLUSTER = "This run changed nothing, so it has no cluster of its own."
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,16 @@ class Scope:
     def only_pod(self) -> str:
         return self.link.pod if self.link else ""
 
+    @property
+    def with_cluster(self) -> Scope:
+        if not self.snapshot.is_stored:
+            raise Http404("This run changed nothing, so it has no cluster of its own.")
+        return self
+
     @cached_property
     def scheduler(self) -> Scheduler:
-        if not self.snapshot.is_stored:
-            raise Http404(NO_CLUSTER)
-        return (
-            current.latest(self.snapshot.id).scheduler if self.snapshot.is_live else opened.scheduler(self.snapshot.id)
-        )
+        snapshot = self.with_cluster.snapshot
+        return current.latest(snapshot.id).scheduler if snapshot.is_live else opened.scheduler(snapshot.id)
 
     def pod(self, key: str) -> Pod:
         if (pod := self.scheduler.pod(key)) is None:
@@ -75,9 +79,25 @@ def is_htmx(request: HttpRequest) -> bool:
     return bool(getattr(request, "htmx", False))
 
 
+class Rights:
+    """What a template may offer. The routes ask for themselves."""
+
+    def __init__(self, request: HttpRequest) -> None:
+        self._grant, self._snapshot = granted(request), subject(request)
+
+    def __getitem__(self, right: str) -> bool:
+        return not self._grant.link and self._grant.visitor.may(Right(right), self._snapshot)
+
+
 def render_in(request: HttpRequest, template: str, scope: Scope, **context: object) -> HttpResponse:
     common = {"scope": scope, "snapshot": scope.snapshot, "lifetimes": LIFETIMES, "default_hours": DEFAULT_HOURS}
-    return render(request, template, common | {"command": SNAPSHOT_COMMAND} | context)
+    return render(
+        request,
+        template,
+        common
+        | {"command": SNAPSHOT_COMMAND, "may": Rights(request), "has_open_links": Policy.has_open_links}
+        | context,
+    )
 
 
 def query_of(request: HttpRequest) -> dict[str, str]:
@@ -89,28 +109,30 @@ def page_or_part(request: HttpRequest, page: str, parts: dict[str, str]) -> str:
     return parts.get(request.headers.get("HX-Target", ""), page)
 
 
-def scoped(view: View) -> View:
+def ready_scope(request: HttpRequest) -> Scope:
+    if not subject(request).is_ready:
+        raise Http404("The snapshot is not ready.")
+    return Scope(subject(request))
+
+
+def scoped(view: View) -> Callable[..., HttpResponseBase]:
     """Calls the view with the Scope of the address. A pod's link has one address, which is that pod's page."""
 
+    @needs(Right.READ)
     @require_safe
     @wraps(view)
-    def resolve(request: HttpRequest, snapshot_id: UUID | None = None, token: str = "", **kwargs: str) -> HttpResponse:
-        if snapshot_id:
-            snapshot = get_object_or_404(Snapshot, id=snapshot_id)
-            if not snapshot.is_ready:
-                return render(
-                    request,
-                    f"{'simulations' if snapshot.parent_id else 'snapshots'}/waiting.html",
-                    {"snapshot": snapshot},
-                )
-            snapshot.taken = timezone.now() if snapshot.is_live else snapshot.taken
-            return view(request, Scope(snapshot), **kwargs)
-        link = Link.objects.live().select_related("snapshot").filter(token=token).first()
-        if link is None or (link.pod and request.path != Scope(link.snapshot, link).url):
+    def resolve(request: HttpRequest, **address: str) -> HttpResponse:
+        scope = Scope(snapshot := subject(request), granted(request).link)
+        if scope.only_pod and request.path != scope.url:
             response = render(request, "sharing/gone.html", status=404)
+        elif not snapshot.is_ready:
+            folder = "simulations" if snapshot.parent_id else "snapshots"
+            response = render(request, f"{folder}/waiting.html", {"snapshot": snapshot, "may": Rights(request)})
         else:
-            response = view(request, Scope(link.snapshot, link), **kwargs)
-        response.headers["Referrer-Policy"] = "no-referrer"
+            snapshot.taken = timezone.now() if snapshot.is_live else snapshot.taken
+            response = view(request, scope, **address)
+        if scope.link:
+            response.headers["Referrer-Policy"] = "no-referrer"
         return response
 
     return resolve

@@ -11,16 +11,21 @@ from scheduling.diagnosis.finding import Finding
 from scheduling.fixes import reach
 from scheduling.objects.meta import Object
 from scheduling.report.decoded import Decoded
+from scheduling.report.documents import pod_document
 from scheduling.report.explanation import Explanation
+from scheduling.sources.stored import as_list
+from webapp.accounts.gates import granted
 from webapp.clusters import views as clusters
 from webapp.clusters.story import Story
+from webapp.explorer.exports import attachment, exported
 from webapp.explorer.matrix_view import MatrixView
 from webapp.explorer.node_map import NodeMap
 from webapp.explorer.node_view import NodeView
 from webapp.explorer.pending import PendingList
-from webapp.explorer.scope import NO_CLUSTER, Scope, page_or_part, query_of, render_in, scoped
+from webapp.explorer.scope import Scope, page_or_part, query_of, render_in, scoped
 from webapp.explorer.score_view import ScoreView
 from webapp.simulations import views as simulations
+from webapp.snapshots.copies import records_of
 from webapp.snapshots.rows import storable
 
 MOST_EVENTS = 20
@@ -41,7 +46,8 @@ def _events(scope: Scope, record: Object) -> object:
 
 def _story(scope: Scope, explanation: Explanation) -> dict[str, object]:
     snapshot, pod = scope.snapshot, explanation.pod
-    if not (cluster_id := snapshot.id if snapshot.is_live else snapshot.source_id) or not snapshot.taken:
+    cluster_id = snapshot.id if snapshot.is_live else snapshot.source_id
+    if not cluster_id or not snapshot.taken or snapshot.is_anonymised:
         return {}
     story = Story(cluster_id, pod.key, pod.metadata.uid, snapshot.taken, pod)
     return {"story": story, "place": story.place(explanation)}
@@ -51,6 +57,8 @@ def _pod_page(request: HttpRequest, scope: Scope, key: str) -> HttpResponse:
     if scope.snapshot.is_live and scope.scheduler.pod(key) is None:
         return clusters.gone(request, scope, key)
     explanation = Explanation(scope.scheduler, scope.pod(key))
+    if export := exported(request, explanation.pod.name, lambda: pod_document(explanation)):
+        return export
     parts, query = {name: f"explorer/_{name}.html" for name in ("matrix", "comparison", "fixes")}, query_of(request)
     return render_in(
         request,
@@ -79,8 +87,9 @@ def cluster(request: HttpRequest, scope: Scope) -> HttpResponse:
 
 
 def _cluster_page(request: HttpRequest, scope: Scope) -> HttpResponse:
-    if not scope.snapshot.is_stored:
-        raise Http404(NO_CLUSTER)
+    scope = scope.with_cluster
+    if request.GET.get("export") == "json" and not scope.link:
+        return attachment("cluster.json", "application/json", as_list(records_of(scope.snapshot)))
     if scope.snapshot.message:
         return render_in(request, "explorer/message.html", scope, decoded=Decoded(scope.snapshot.message))
     query = query_of(request)
@@ -92,7 +101,7 @@ def _cluster_page(request: HttpRequest, scope: Scope) -> HttpResponse:
         scope,
         pending=PendingList(scope.snapshot, query),
         map=NodeMap(scope, query),
-        runs=[] if scope.link else scope.snapshot.all_runs[:MOST_RUNS],
+        runs=[] if scope.link else granted(request).visitor.runs_of(scope.snapshot)[:MOST_RUNS],
         findings=findings.get_page(query.get("findings")),
     )
 

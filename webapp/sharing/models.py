@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import secrets
-from datetime import timedelta
 
+from django.contrib.auth.models import User
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from webapp.clusters.freezing import frozen
 from webapp.snapshots.models import Snapshot
 
 LIFETIMES = {1: "1 hour", 24: "1 day", 7 * 24: "7 days", 30 * 24: "30 days"}
@@ -26,7 +25,7 @@ class LinkQuerySet(models.QuerySet["Link"]):
         return self.filter(expires__gt=timezone.now())
 
     def of(self, snapshot: Snapshot) -> LinkQuerySet:
-        """A live cluster's are those of the snapshots taken from it."""
+        """With those of its frozen and anonymised copies."""
         return self.filter(models.Q(snapshot=snapshot) | models.Q(snapshot__source=snapshot))
 
 
@@ -35,6 +34,8 @@ class Link(models.Model):
 
     token = models.CharField(max_length=64, unique=True, default=new_token)
     snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="links")
+    owner = models.ForeignKey(User, models.CASCADE, null=True, related_name="links")
+    is_open = models.BooleanField(default=True, help_text="For anyone who has it, as against signed-in users only.")
     pod = models.TextField(blank=True, help_text="NS/NAME of the only pod that it opens, or empty for all pages.")
     view = models.TextField(blank=True, help_text="The path and query that the sender was looking at.")
     created = models.DateTimeField(auto_now_add=True)
@@ -57,8 +58,7 @@ class Link(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("shared:cluster", args=[self.token]) + self.view
 
-    @classmethod
-    def issue(cls, snapshot: Snapshot, pod: str, hours: float, view: str = "") -> Link:
-        return cls.objects.create(
-            snapshot=frozen(snapshot), pod=pod, view=view, expires=timezone.now() + timedelta(hours=hours)
-        )
+    @property
+    def group(self) -> str:
+        """On the channel layer."""
+        return f"link.{self.id}"

@@ -3,17 +3,19 @@
 from typing import Any
 from uuid import UUID
 
-from django.http import Http404, HttpRequest
-from ninja import Field, Router, Schema, Status
+from django.http import HttpRequest, HttpResponse
+from ninja import Field, Query, Router, Schema, Status
 from pydantic import ConfigDict
 
 from scheduling.errors import InputError
 from scheduling.simulation import scenario
+from webapp.accounts.access import Right
+from webapp.accounts.gates import Bearer, granted, subject
+from webapp.api_parts import ERRORS, Accepted, Paging, ready
 from webapp.simulations import questions, tasks
 from webapp.simulations.models import Run
-from webapp.snapshots.api import Accepted, find, find_ready
 
-router = Router()
+router = Router(tags=["runs"])
 
 
 class Asked(Schema):
@@ -34,7 +36,7 @@ class Room(Asked):
     replicas: int | None = Field(None, ge=1, lt=2**31)
 
 
-class Progress(Schema):
+class RunState(Schema):
     id: UUID
     name: str
     url: str
@@ -44,14 +46,14 @@ class Progress(Schema):
     result: dict[str, Any] | None = None
 
 
-def _start(request: HttpRequest, snapshot_id: str, question: questions.Question, name: str) -> Status[Accepted]:
-    snapshot = tasks.start(find_ready(snapshot_id, needs_records=True).snapshot, question, name).snapshot
-    return Status(202, Accepted(id=snapshot.id, url=request.build_absolute_uri(snapshot.get_absolute_url())))
+def _start(request: HttpRequest, question: questions.Question, name: str) -> Status[Accepted]:
+    run = tasks.start(ready(request).snapshot, granted(request).visitor.user, question, name)
+    return Status(202, Accepted.of(request, run.snapshot))
 
 
-def _progress(request: HttpRequest, run: Run, *, with_result: bool) -> Progress:
+def _progress(request: HttpRequest, run: Run, *, with_result: bool) -> RunState:
     snapshot = run.snapshot
-    return Progress(
+    return RunState(
         id=snapshot.id,
         name=snapshot.name,
         url=request.build_absolute_uri(snapshot.get_absolute_url()),
@@ -62,21 +64,15 @@ def _progress(request: HttpRequest, run: Run, *, with_result: bool) -> Progress:
     )
 
 
-def _find_run(run_id: str) -> Run:
-    if (snapshot := find(run_id)).parent_id is None:
-        raise Http404("There is no such run.")
-    return snapshot.run
-
-
-@router.post("/snapshots/{snapshot_id}/simulations", response={202: Accepted})
+@router.post("/snapshots/{snapshot_id}/simulations", response={202: Accepted} | ERRORS, auth=Bearer(Right.READ))
 def simulate(request: HttpRequest, snapshot_id: str, asked: Steps) -> Status[Accepted]:
     if asked.steps and asked.yaml:
         raise InputError("Give steps or yaml, not both.")
     steps = scenario.parse(asked.yaml.encode(errors="replace")) if asked.yaml else scenario.steps_from(asked.steps)
-    return _start(request, snapshot_id, questions.WhatIf(steps), asked.name)
+    return _start(request, questions.WhatIf(steps), asked.name)
 
 
-@router.post("/snapshots/{snapshot_id}/capacity", response={202: Accepted})
+@router.post("/snapshots/{snapshot_id}/capacity", response={202: Accepted} | ERRORS, auth=Bearer(Right.READ))
 def capacity(request: HttpRequest, snapshot_id: str, asked: Room) -> Status[Accepted]:
     question: questions.Question
     if asked.replicas and not (asked.like and asked.node_like):
@@ -87,25 +83,27 @@ def capacity(request: HttpRequest, snapshot_id: str, asked: Room) -> Status[Acce
         question = questions.HowManyNodes(tuple(asked.node_like), asked.like, asked.replicas or 1)
     else:
         question = questions.HowManyPods(asked.like, scenario.manifests(asked.manifests) if asked.manifests else ())
-    return _start(request, snapshot_id, question, asked.name)
+    return _start(request, question, asked.name)
 
 
-@router.post("/snapshots/{snapshot_id}/resilience", response={202: Accepted})
+@router.post("/snapshots/{snapshot_id}/resilience", response={202: Accepted} | ERRORS, auth=Bearer(Right.READ))
 def resilience(request: HttpRequest, snapshot_id: str) -> Status[Accepted]:
-    return _start(request, snapshot_id, questions.WhichLosses(), "")
+    return _start(request, questions.WhichLosses(), "")
 
 
-@router.get("/snapshots/{snapshot_id}/runs", response=list[Progress])
-def runs(request: HttpRequest, snapshot_id: str) -> list[Progress]:
-    return [_progress(request, each.run, with_result=False) for each in find(snapshot_id).all_runs]
+@router.get("/snapshots/{snapshot_id}/runs", response={200: list[RunState]} | ERRORS, auth=Bearer(Right.READ))
+def runs(request: HttpRequest, response: HttpResponse, snapshot_id: str, paging: Query[Paging]) -> list[RunState]:
+    found = paging.of(granted(request).visitor.runs_of(subject(request)), request, response)
+    return [_progress(request, each.run, with_result=False) for each in found]
 
 
-@router.get("/runs/{run_id}", response=Progress)
-def state(request: HttpRequest, run_id: str) -> Progress:
-    return _progress(request, _find_run(run_id), with_result=True)
+@router.get("/runs/{run_id}", response={200: RunState} | ERRORS, auth=Bearer(Right.READ))
+def run_state(request: HttpRequest, run_id: str) -> RunState:
+    """Once it is ready, `result` is the JSON of the matching command."""
+    return _progress(request, subject(request).run, with_result=True)
 
 
-@router.post("/runs/{run_id}/cancel", response=Progress)
-def cancel(request: HttpRequest, run_id: str) -> Progress:
-    tasks.cancel(_find_run(run_id))
-    return _progress(request, _find_run(run_id), with_result=False)
+@router.post("/runs/{run_id}/cancel", response={200: RunState} | ERRORS, auth=Bearer(Right.MANAGE))
+def cancel(request: HttpRequest, run_id: str) -> RunState:
+    tasks.cancel(subject(request).run)
+    return _progress(request, Run.objects.get(pk=subject(request).id), with_result=False)

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from itertools import islice
 from typing import Any
-from uuid import UUID
 
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_http_methods, require_POST
 
 from scheduling.errors import InputError
@@ -17,7 +15,10 @@ from scheduling.report.explanation import Explanation
 from scheduling.simulation import scenario, steps, trying
 from scheduling.simulation.workload_steps import STRATEGIES
 from scheduling.sources import limits
-from webapp.explorer.scope import Scope, is_htmx
+from webapp.accounts.access import Right
+from webapp.accounts.gates import granted, needs, subject
+from webapp.explorer.exports import attachment
+from webapp.explorer.scope import Scope, is_htmx, ready_scope
 from webapp.simulations import fields, questions, tasks
 from webapp.simulations.models import Run
 from webapp.snapshots.models import Snapshot
@@ -26,8 +27,8 @@ MOST_SUGGESTIONS = 300
 RUNS_PER_PAGE = 8
 
 
-def _scope(snapshot_id: UUID) -> Scope:
-    return Scope(get_object_or_404(Snapshot, id=snapshot_id, state=Snapshot.State.READY, is_stored=True))
+def _started(request: HttpRequest, parent: Snapshot, question: questions.Question, name: str = "") -> HttpResponse:
+    return redirect(tasks.start(parent, granted(request).visitor.user, question, name).snapshot)
 
 
 def _suggestions(scope: Scope) -> dict[str, list[str]]:
@@ -46,8 +47,7 @@ def _suggestions(scope: Scope) -> dict[str, list[str]]:
 
 
 def download(found: steps.Scenario) -> HttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, "scenario.yaml") or ""}
-    return HttpResponse(scenario.dump(found), "application/yaml; charset=utf-8", headers=headers)
+    return attachment("scenario.yaml", "application/yaml", scenario.dump(found))
 
 
 def _question(action: str, data: Any, typed: list[fields.Typed]) -> questions.Question:
@@ -95,14 +95,15 @@ def _first_steps(request: HttpRequest, scope: Scope) -> list[fields.Typed]:
     )
 
 
+@needs(Right.READ)
 @require_http_methods(["GET", "HEAD", "POST"])
-def simulate(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
-    scope, data, errors = _scope(snapshot_id), request.POST.dict(), {}
+def simulate(request: HttpRequest) -> HttpResponse:
+    scope, data, errors = ready_scope(request).with_cluster, request.POST.dict(), {}
     typed = fields.submitted(data) if request.method == "POST" else _first_steps(request, scope)
     action, _, argument = request.POST.get("action", "").partition(":")
     try:
         if action in ("run", "capacity", "nodes", "resilience"):
-            return redirect(tasks.start(scope.snapshot, _question(action, data, typed)).snapshot)
+            return _started(request, scope.snapshot, _question(action, data, typed))
         if action == "download":
             return download(scenario.steps_from(typed))
         _rearrange(request, typed, action, argument)
@@ -120,14 +121,15 @@ def simulate(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
     }
     if is_htmx(request):
         return render(request, "simulations/_steps.html", context)
-    runs = Paginator(scope.snapshot.all_runs, RUNS_PER_PAGE).get_page(request.GET.get("page"))
+    runs = Paginator(granted(request).visitor.runs_of(scope.snapshot), RUNS_PER_PAGE).get_page(request.GET.get("page"))
     context |= {"runs": runs, "suggestions": _suggestions(scope).items(), "most_pods": limits.SCENARIO_PODS.value}
     return render(request, "simulations/simulate.html", context, status=400 if errors else 200)
 
 
+@needs(Right.READ)
 @require_POST
-def try_fix(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
-    scope = _scope(snapshot_id)
+def try_fix(request: HttpRequest) -> HttpResponse:
+    scope = ready_scope(request).with_cluster
     pod = scope.pod(request.POST.get("pod", ""))
     fixes = Explanation(scope.scheduler, pod).search.fixes
     if (fix := next((each for each in fixes if each.summary == request.POST.get("fix")), None)) is None:
@@ -135,19 +137,20 @@ def try_fix(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
         return render(request, "simulations/refused.html", {"error": error}, status=409)
     question = questions.WhatIf(tuple(trying.scenario_for(fix)), pod.key)
     try:
-        return redirect(tasks.start(scope.snapshot, question, f"Try: {fix.summary}").snapshot)
+        return _started(request, scope.snapshot, question, f"Try: {fix.summary}")
     except InputError as error:
         return render(request, "simulations/refused.html", {"error": error}, status=400)
 
 
-def _run(snapshot_id: UUID) -> Run:
-    return get_object_or_404(Run.objects.select_related("snapshot__parent"), pk=snapshot_id)
+def _run(request: HttpRequest) -> Run:
+    return get_object_or_404(Run, pk=subject(request).id)
 
 
+@needs(Right.READ)
 @require_POST
-def try_outage(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
+def try_outage(request: HttpRequest) -> HttpResponse:
     """One line of a resilience report, in full."""
-    run = _run(snapshot_id)
+    run = _run(request)
     report, parent = run.answer.report if run.snapshot.is_ready else None, run.snapshot.parent
     chosen = (
         each for each in (report.outages if report else ()) if f"{each.kind}/{each.name}" == request.POST.get("outage")
@@ -155,10 +158,11 @@ def try_outage(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
     if not report or not parent or (outage := next(chosen, None)) is None:
         raise Http404("The report has no such line.")
     question = questions.WhatIf((*[steps.Schedule()] * report.has_settled, outage.step))
-    return redirect(tasks.start(parent, question, str(outage.step)).snapshot)
+    return _started(request, parent, question, str(outage.step))
 
 
+@needs(Right.MANAGE)
 @require_POST
-def cancel(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
-    tasks.cancel(run := _run(snapshot_id))
+def cancel(request: HttpRequest) -> HttpResponse:
+    tasks.cancel(run := _run(request))
     return redirect(run.snapshot)

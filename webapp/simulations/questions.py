@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.inventory import Inventory
-from scheduling.report import simulation_json
+from scheduling.report import documents, simulation_json
 from scheduling.report.contract import Json
+from scheduling.report.document import Document
 from scheduling.simulation import capacity, resilience, sizing
 from scheduling.simulation.checking import check
 from scheduling.simulation.result import Result
@@ -38,6 +39,14 @@ class Answer(Struct, frozen=True, omit_defaults=True):
         if self.room:
             return self.room.fits > 0
         return self.result.is_clean if self.result else not (self.report and self.report.outages)
+
+    def as_document(self, title: str, warnings: list[str]) -> Document:
+        if self.result:
+            return documents.result_document(title, self.steps, self.result, warnings, self.needed)
+        if self.room:
+            return documents.capacity_document(self.room, warnings)
+        assert self.report is not None
+        return documents.resilience_document(self.report, warnings)
 
     def as_json(self) -> Json:
         if self.result:

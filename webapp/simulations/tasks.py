@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import msgspec
+from django.contrib.auth.models import User
 from django.db import transaction
 
 from webapp import push, worker
 from webapp.celery import RUNS, app
-from webapp.clusters.freezing import frozen
 from webapp.explorer.scope import Scope
 from webapp.simulations.models import Run
 from webapp.simulations.questions import Question
 from webapp.snapshots import files, opened, rows
+from webapp.snapshots.copies import frozen
 from webapp.snapshots.intake import tidy_name
 from webapp.snapshots.jobs import Job, work_on
 from webapp.snapshots.models import Snapshot
@@ -21,12 +22,12 @@ from webapp.snapshots.tasks import publish
 ANSWERING = 85
 
 
-def start(parent: Snapshot, question: Question, name: str = "") -> Run:
+def start(parent: Snapshot, owner: User | None, question: Question, name: str = "") -> Run:
     """Raises InputError, and stores nothing, for a question that cannot be run."""
     question.check(Scope(parent).scheduler)
-    parent = frozen(parent)
+    parent = frozen(parent, owner)
     with transaction.atomic():
-        snapshot = Snapshot.objects.create(parent=parent, name=tidy_name(name) or tidy_name(str(question)))
+        snapshot = Snapshot.objects.create(parent=parent, owner=owner, name=tidy_name(name) or tidy_name(str(question)))
         run = Run.objects.create(snapshot=snapshot, asked=msgspec.json.encode(question).decode())
         worker.enqueue(carry_out, str(snapshot.id))
     return run

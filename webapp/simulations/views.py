@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 
 from scheduling.report.fates import Group, Section, sections
 from scheduling.simulation.result import TIES, Cause, Result
+from webapp.explorer.exports import exported
 from webapp.explorer.node_map import MOST_CARDS, NodeMap
 from webapp.explorer.scope import Scope, query_of, render_in
 from webapp.simulations.builder import download
@@ -59,6 +60,10 @@ def page(request: HttpRequest, scope: Scope) -> HttpResponse:
     answer = run.answer
     if "yaml" in query and answer.result:
         return download(answer.steps)
+    if export := exported(
+        request, scope.snapshot.name, lambda: answer.as_document(scope.snapshot.name, scope.snapshot.warnings)
+    ):
+        return export
     context: dict[str, Any] = {"run": run, "answer": answer, "ties": TIES}
     if answer.result:
         return render_in(

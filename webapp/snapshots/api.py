@@ -1,75 +1,92 @@
 """The snapshot routes of the API."""
 
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.http import Http404, HttpRequest
-from ninja import File, Form, Router, Schema, Status
-from ninja.errors import HttpError
+from django.http import HttpRequest, HttpResponse
+from ninja import File, Form, Query, Router, Schema, Status
 from ninja.files import UploadedFile
 
 from scheduling.report.contract import pod_entry
 from scheduling.report.explanation import Explanation
-from webapp.explorer.scope import NO_CLUSTER, Scope
-from webapp.snapshots import intake
+from webapp.accounts.access import Right
+from webapp.accounts.gates import Bearer, granted, subject
+from webapp.api_parts import ERRORS, Accepted, Paging, ready
+from webapp.snapshots import copies, intake
 from webapp.snapshots.models import Snapshot
 
-router = Router()
+router = Router(tags=["snapshots"])
 
 
-class Accepted(Schema):
-    id: UUID
-    url: str
-
-
-class Progress(Schema):
+class SnapshotState(Schema):
     id: UUID
     name: str
+    url: str
     state: Snapshot.State
     error: str | None
 
-
-def find(snapshot_id: str) -> Snapshot:
-    try:
-        return Snapshot.objects.get(id=UUID(snapshot_id))
-    except (ValueError, Snapshot.DoesNotExist):
-        raise Http404("There is no such snapshot.") from None
+    @classmethod
+    def of(cls, request: HttpRequest, each: Snapshot) -> "SnapshotState":
+        url = Accepted.of(request, each).url
+        return cls(id=each.id, name=each.name, url=url, state=Snapshot.State(each.state), error=each.error or None)
 
 
-def find_ready(snapshot_id: str, *, needs_records: bool = False) -> Scope:
-    snapshot = find(snapshot_id)
-    if not snapshot.is_ready:
-        raise HttpError(
-            409, snapshot.error or (f"{snapshot.step}." if snapshot.is_live else "The snapshot is still being read.")
-        )
-    if needs_records and not snapshot.is_stored:
-        raise Http404(NO_CLUSTER)
-    return Scope(snapshot)
+class PendingPod(Schema):
+    namespace: str
+    name: str
+    workload: str
+    since: datetime | None
+    verdict: str
+    cause: str
+    classic: str
 
 
-@router.post("", response={202: Accepted})
+@router.post("", response={202: Accepted} | ERRORS, auth=Bearer(Right.MEMBER))
 def upload(request: HttpRequest, file: File[list[UploadedFile]], name: Form[str] = "") -> Status[Accepted]:
-    snapshot = intake.accept([intake.uploaded(each) for each in file], name)
-    return Status(202, Accepted(id=snapshot.id, url=request.build_absolute_uri(snapshot.get_absolute_url())))
+    """All the files are one cluster."""
+    snapshot = intake.accept([intake.uploaded(each) for each in file], granted(request).visitor.user, name)
+    return Status(202, Accepted.of(request, snapshot))
 
 
-@router.get("/{snapshot_id}", response=Progress)
-def state(request: HttpRequest, snapshot_id: str) -> Progress:
-    snapshot = find(snapshot_id)
-    return Progress(
-        id=snapshot.id, name=snapshot.name, state=Snapshot.State(snapshot.state), error=snapshot.error or None
-    )
+@router.get("", response={200: list[SnapshotState]} | ERRORS, auth=Bearer(Right.MEMBER))
+def snapshots(request: HttpRequest, response: HttpResponse, paging: Query[Paging]) -> list[SnapshotState]:
+    """Newest first."""
+    found = paging.of(granted(request).visitor.snapshots.filter(is_live=False), request, response)
+    return [SnapshotState.of(request, each) for each in found]
 
 
-@router.delete("/{snapshot_id}", response={204: None})
+@router.get("/{snapshot_id}", response={200: SnapshotState} | ERRORS, auth=Bearer(Right.READ))
+def snapshot_state(request: HttpRequest, snapshot_id: str) -> SnapshotState:
+    return SnapshotState.of(request, subject(request))
+
+
+@router.delete("/{snapshot_id}", response={204: None} | ERRORS, auth=Bearer(Right.MANAGE))
 def delete(request: HttpRequest, snapshot_id: str) -> Status[None]:
-    intake.discard(find(snapshot_id))
+    """With its runs and links."""
+    intake.discard(subject(request))
     return Status(204, None)
 
 
-@router.get("/{snapshot_id}/pods/{namespace}/{name}")
+@router.post("/{snapshot_id}/anonymized", response={201: Accepted} | ERRORS, auth=Bearer(Right.READ))
+def anonymize(request: HttpRequest, snapshot_id: str) -> Status[Accepted]:
+    """Make a copy with pseudonyms."""
+    copy, _ = copies.anonymised(ready(request).with_cluster.snapshot, granted(request).visitor.user)
+    return Status(201, Accepted.of(request, copy))
+
+
+@router.get("/{snapshot_id}/pods", response={200: list[PendingPod]} | ERRORS, auth=Bearer(Right.READ))
+def pending_pods(request: HttpRequest, response: HttpResponse, snapshot_id: str, paging: Query[Paging]) -> Any:
+    return paging.of(ready(request).snapshot.pods.filter(pending=True).order_by("namespace", "name"), request, response)
+
+
+def explained(request: HttpRequest, key: str) -> dict[str, Any]:
+    scope = ready(request)
+    entry = pod_entry(Explanation(scope.scheduler, scope.pod(key)), detail=True)
+    return entry | {"url": request.build_absolute_uri(scope.pod_url(key))}
+
+
+@router.get("/{snapshot_id}/pods/{namespace}/{name}", response={200: dict[str, Any]} | ERRORS, auth=Bearer(Right.READ))
 def pod(request: HttpRequest, snapshot_id: str, namespace: str, name: str) -> dict[str, Any]:
-    scope = find_ready(snapshot_id)
-    found = scope.pod(f"{namespace}/{name}")
-    entry = pod_entry(Explanation(scope.scheduler, found), detail=True)
-    return entry | {"url": request.build_absolute_uri(scope.pod_url(found.key))}
+    """As `unpend explain --detail -o json` gives it, and the `url` of its page."""
+    return explained(request, f"{namespace}/{name}")

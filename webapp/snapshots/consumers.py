@@ -1,7 +1,8 @@
-"""The sockets on which a page follows a job or a live cluster."""
+"""The sockets on which a page follows a job, a live cluster or its own link."""
 
 from __future__ import annotations
 
+import asyncio
 from typing import Any
 
 from channels.db import database_sync_to_async
@@ -9,36 +10,65 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from django.template.loader import render_to_string
 
 from webapp import push
-from webapp.snapshots.models import Snapshot
+from webapp.accounts.access import Denied, Grant, Right, admit
+from webapp.accounts.gates import visitor_at
+
+# A link can expire, and a user be signed out, without a message. This also keeps proxies from closing an idle socket.
+RECHECK_SECONDS = 20
+NO_LONGER_ALLOWED = 4403
 
 
-class ProgressConsumer(AsyncWebsocketConsumer):
+class PulseConsumer(AsyncWebsocketConsumer):
+    """Says only that there is something new. The page then asks for itself. Access is checked before each message."""
+
+    right = Right.READ
+    _rechecking: asyncio.Task[None] | None = None
+
+    def message(self, grant: Grant) -> str:
+        return "<!-- changed -->"
+
+    @database_sync_to_async
+    def _admitted(self) -> tuple[str, str] | None:
+        """The group to listen to, and what to send."""
+        scope: Any = self.scope
+        try:
+            grant = admit(self.right, visitor_at(scope), scope["url_route"]["kwargs"])
+        except Denied:
+            return None
+        assert grant.snapshot is not None
+        return (grant.link or grant.snapshot).group, self.message(grant)
+
     async def connect(self) -> None:
-        snapshot = await self._snapshot()
-        if snapshot is None:
+        if (admitted := await self._admitted()) is None:
             await self.close()
             return
         push.note_server_loop()
-        self.groups = [snapshot.group]
-        await self.channel_layer.group_add(snapshot.group, self.channel_name)
+        self.groups = [admitted[0]]
+        await self.channel_layer.group_add(admitted[0], self.channel_name)
         await self.accept()
-        # The ingest may have moved on, or ended, since the page was rendered.
+        self._rechecking = asyncio.create_task(self._recheck())
+        # Things may have moved on since the page was rendered.
         await self.changed({})
 
+    async def disconnect(self, code: int) -> None:
+        if self._rechecking:
+            self._rechecking.cancel()
+
+    async def _recheck(self) -> None:
+        while True:
+            await asyncio.sleep(RECHECK_SECONDS)
+            await self.changed({})
+
     async def changed(self, event: dict[str, Any]) -> None:
-        if snapshot := await self._snapshot():
-            await self.send(render_to_string("snapshots/_progress.html", {"snapshot": snapshot}))
+        if not self._rechecking or self._rechecking.cancelling():
+            return
+        if admitted := await self._admitted():
+            await self.send(admitted[1])
         else:
-            await self.close()
-
-    async def _snapshot(self) -> Snapshot | None:
-        wanted = Snapshot.objects.filter(id=self.scope["url_route"]["kwargs"]["snapshot_id"])
-        found: Snapshot | None = await database_sync_to_async(wanted.first)()
-        return found
+            await self.close(NO_LONGER_ALLOWED)
+            self._rechecking.cancel()
 
 
-class PulseConsumer(ProgressConsumer):
-    """Tells a live page that there is something new. The page then asks for itself, with its own filters."""
-
-    async def changed(self, event: dict[str, Any]) -> None:
-        await self.send("<!-- changed -->")
+class ProgressConsumer(PulseConsumer):
+    def message(self, grant: Grant) -> str:
+        return render_to_string("snapshots/_progress.html", {"snapshot": grant.snapshot})

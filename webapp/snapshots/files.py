@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from typing import IO, Any
 from uuid import UUID
@@ -53,9 +54,14 @@ def _names(folder: str) -> list[str]:
     return []
 
 
-def owners(folder: str) -> set[str]:
-    """The ids of the snapshots that have files in the folder."""
-    return {name.partition(".")[0] for name in _names(folder)}
+def owners(folder: str, before: datetime) -> set[str]:
+    """The ids of the snapshots that have had files in the folder since before then."""
+    found = set()
+    for name in _names(folder):
+        with suppress(FileNotFoundError):
+            if default_storage.get_modified_time(f"{folder}/{name}") < before:
+                found.add(name.partition(".")[0])
+    return found
 
 
 def erase(folder: str, snapshot_id: UUID | str) -> None:

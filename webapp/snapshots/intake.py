@@ -10,7 +10,9 @@ from typing import IO, Any
 from uuid import UUID
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
+from django.db import DatabaseError
 from django.utils.text import Truncator
 
 from scheduling.errors import InputError
@@ -19,8 +21,11 @@ from scheduling.sources.unpacking import is_log
 from scheduling.wording import listed
 from webapp import push, worker
 from webapp.clusters import current
+from webapp.sharing.models import Link
+from webapp.sharing.revoking import revoke
 from webapp.snapshots import files, opened, tasks
 from webapp.snapshots.models import NAME_LENGTH, Snapshot
+from webapp.snapshots.rows import storable
 
 
 def uploaded(file: UploadedFile[bytes]) -> Source:
@@ -29,7 +34,7 @@ def uploaded(file: UploadedFile[bytes]) -> Source:
 
 
 def tidy_name(name: str) -> str:
-    return Truncator(" ".join(name.replace("\0", " ").split())).chars(NAME_LENGTH)[:NAME_LENGTH]
+    return Truncator(" ".join(storable(name.replace("\0", " ")).split())).chars(NAME_LENGTH)[:NAME_LENGTH]
 
 
 def _packed(folder: Path) -> IO[bytes]:
@@ -40,11 +45,13 @@ def _packed(folder: Path) -> IO[bytes]:
     return packed
 
 
-def accept(sources: Sequence[Source], name: str = "", sample: str = "", *, at_once: bool = False) -> Snapshot:
+def accept(
+    sources: Sequence[Source], owner: User | None, name: str = "", sample: str = "", *, at_once: bool = False
+) -> Snapshot:
     """Puts the files by for the worker, unread. What is known to be small can be read at once instead."""
-    names = [source.name for source in sources]
+    names = [storable(source.name) for source in sources]
     default = listed([PurePath(each).name for each in names], 2)
-    snapshot = Snapshot(name=tidy_name(name) or tidy_name(default), sample=sample, file_names=names)
+    snapshot = Snapshot(name=tidy_name(name) or tidy_name(default), sample=sample, file_names=names, owner=owner)
     for number, source in enumerate(sources):
         try:
             with _packed(source.folder) if source.folder else source.open() as file:
@@ -52,7 +59,11 @@ def accept(sources: Sequence[Source], name: str = "", sample: str = "", *, at_on
         except OSError as error:
             files.erase(files.UPLOADS, snapshot.id)
             raise InputError(f"Cannot take {source.name}: {error.strerror or error}.") from None
-    snapshot.save()
+    try:
+        snapshot.save()
+    except DatabaseError:
+        files.erase(files.UPLOADS, snapshot.id)
+        raise
     if at_once:
         tasks.ingest(str(snapshot.id))
         snapshot.refresh_from_db()
@@ -69,6 +80,7 @@ def discard(snapshot: Snapshot) -> None:
         discard(run)
     snapshot_id: UUID = snapshot.id
     group = snapshot.group
+    revoke(Link.objects.filter(snapshot=snapshot))
     snapshot.delete()
     files.erase_all(snapshot_id)
     opened.forget(snapshot_id)

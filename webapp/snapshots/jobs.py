@@ -3,34 +3,48 @@
 from __future__ import annotations
 
 import logging
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
-from django.db import transaction
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import F
+from django.utils import timezone
 from django.utils.text import Truncator
 
 from scheduling.errors import InputError
 from webapp import push
+from webapp.operations.models import TaskTime
 from webapp.snapshots import files, opened, rows
 from webapp.snapshots.models import STEP_LENGTH, Snapshot
 
 logger = logging.getLogger(__name__)
 
 REPORT_SECONDS = 0.15
+OUTAGES = (OperationalError, InterfaceError)
 
 
 class Withdrawn(Exception):
-    """The user deleted or cancelled it."""
+    """The user deleted or cancelled it, or it was given to another worker."""
 
 
 class Job:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self._reported = -REPORT_SECONDS
+        # The count of attempts fences off a worker that was taken for dead.
+        self._own = Snapshot.objects.filter(id=snapshot.id, state=Snapshot.State.RUNNING, attempts=snapshot.attempts)
+
+    def keep_claim(self, done: threading.Event) -> None:
+        while not done.wait(settings.LEASE_SECONDS / 3):
+            with suppress(*OUTAGES):
+                self._own.update(touched=timezone.now())
+            connection.close()
 
     def save(self, **fields: object) -> None:
-        if not Snapshot.objects.filter(id=self.snapshot.id, state=Snapshot.State.RUNNING).update(**fields):
+        if not self._own.update(touched=timezone.now(), **fields):
             raise Withdrawn
         transaction.on_commit(lambda: push.changed(self.snapshot.group))
 
@@ -49,19 +63,26 @@ def fail(snapshot: Snapshot, error: str) -> None:
 
 
 def work_on(snapshot_id: str, work: Callable[[Job], None]) -> None:
-    job = Snapshot.objects.filter(id=snapshot_id)
+    row = Snapshot.objects.filter(id=snapshot_id)
     # Claimed by a conditional update, so a message that arrives twice does the work once.
-    claimed = job.filter(state=Snapshot.State.QUEUED).update(state=Snapshot.State.RUNNING, attempts=F("attempts") + 1)
-    if not claimed or (snapshot := job.first()) is None:
+    claim = {"state": Snapshot.State.RUNNING, "attempts": F("attempts") + 1, "touched": timezone.now()}
+    if not row.filter(state=Snapshot.State.QUEUED).update(**claim) or (snapshot := row.first()) is None:
         return
+    job, done, started = Job(snapshot), threading.Event(), time.monotonic()
+    threading.Thread(target=job.keep_claim, args=[done], daemon=True).start()
     try:
-        work(Job(snapshot))
-    except (InputError, Withdrawn) as error:
-        fail(snapshot, str(error))
-    except Exception:
-        if job.exists():
+        work(job)
+        TaskTime.observe("run" if snapshot.parent_id else "ingest", time.monotonic() - started)
+    except OUTAGES as error:
+        logger.warning("Snapshot %s will be tried again, as the database failed: %s", snapshot_id, error)
+    except Exception as error:
+        is_bug = not isinstance(error, InputError | Withdrawn)
+        # Its files are then another attempt's.
+        if row.exclude(state=Snapshot.State.FAILED).exclude(state=Snapshot.State.RUNNING, attempts=snapshot.attempts):
+            return
+        if is_bug and row.exists():
             logger.exception("Could not finish snapshot %s", snapshot_id)
-        fail(
-            snapshot,
-            f"Unpend failed on {snapshot.name}. That is a bug in Unpend, and the server's log has the details.",
-        )
+        bug = f"Unpend failed on {snapshot.name}. That is a bug in Unpend, and the server's log has the details."
+        fail(snapshot, bug if is_bug else str(error))
+    finally:
+        done.set()

@@ -5,8 +5,10 @@ from __future__ import annotations
 import uuid
 from typing import ClassVar
 
+from django.contrib.auth.models import User
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 NAME_LENGTH = STEP_LENGTH = 120
 
@@ -26,9 +28,16 @@ class Snapshot(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     name = models.CharField(max_length=NAME_LENGTH)
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="runs", help_text="Of a run.")
+    owner = models.ForeignKey(User, models.SET_NULL, null=True, related_name="snapshots")
+    is_for_team = models.BooleanField(default=False)
+    is_anonymised = models.BooleanField(default=False)
     is_live = models.BooleanField(default=False)
     source = models.ForeignKey(
-        "self", models.SET_NULL, null=True, related_name="frozen", help_text="The live cluster that it was taken from."
+        "self",
+        models.SET_NULL,
+        null=True,
+        related_name="frozen",
+        help_text="What it is a frozen or anonymised copy of.",
     )
     sample = models.CharField(max_length=60, blank=True)
     created = models.DateTimeField(auto_now_add=True, db_index=True)
@@ -36,6 +45,9 @@ class Snapshot(models.Model):
 
     # The broker forgets on a restart, so this row is the job.
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    touched = models.DateTimeField(
+        default=timezone.now, help_text="When its job was last sent, or known to be running."
+    )
     attempts = models.PositiveSmallIntegerField(default=0)
     step = models.CharField(max_length=STEP_LENGTH, default="Waiting for the worker")
     percent = models.PositiveSmallIntegerField(default=0)
@@ -73,9 +85,9 @@ class Snapshot(models.Model):
         return self.state in (self.State.READY, self.State.FAILED)
 
     @property
-    def all_runs(self) -> SnapshotQuerySet:
-        """A live cluster's are those of the snapshots taken from it."""
-        return Snapshot.objects.filter(models.Q(parent=self) | models.Q(parent__source=self)).select_related("run")
+    def root(self) -> Snapshot:
+        """The snapshot that a run started from, by way of any runs in between."""
+        return self.parent.root if self.parent else self
 
     @property
     def group(self) -> str:

@@ -19,8 +19,8 @@ MOST_FINDINGS = 200
 
 
 def storable(text: str) -> str:
-    """PostgreSQL holds any text but NUL."""
-    return text.replace("\0", "\ufffd")
+    """PostgreSQL holds any text but NUL, and no database half of a surrogate pair."""
+    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
 
 
 def storable_time(time: datetime | None) -> datetime | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from uuid import UUID
 
 from django.db import transaction
+from django.utils import timezone
 
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.events import Event as EventRecord
@@ -24,6 +25,7 @@ MIRROR_BATCH = 2000
 def _records(job: Job) -> Inventory:
     snapshot = job.snapshot
     if snapshot.is_stored:
+        files.erase(files.UPLOADS, snapshot.id)
         return files.load_records(snapshot.id)
     inventory = read(files.uploads(snapshot), lambda share: job.report("Reading", 60 * share))
     job.report("Storing", 60)
@@ -73,6 +75,7 @@ def mirror_pods(snapshot_id: str) -> None:
             rows.plain_pod(snapshot, pod, scheduler.inventory) for pod in others[done : done + MIRROR_BATCH]
         )
         if done + MIRROR_BATCH < len(others):
+            unmirrored.update(touched=timezone.now())
             worker.enqueue(mirror_pods, snapshot_id)
         else:
             unmirrored.update(is_mirrored=True)

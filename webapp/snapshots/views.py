@@ -3,34 +3,39 @@
 from __future__ import annotations
 
 import io
-from uuid import UUID
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from scheduling.errors import InputError
 from scheduling.objects.kinds import SNAPSHOT_COMMAND
 from scheduling.sources.reader import Source
-from webapp.explorer.scope import Scope, is_htmx
+from webapp.accounts.access import Right
+from webapp.accounts.gates import granted, needs, subject
+from webapp.explorer.scope import Scope, is_htmx, ready_scope
 from webapp.simulations import tasks as runs
 from webapp.simulations.questions import HowManyPods
-from webapp.snapshots import intake
+from webapp.snapshots import copies, intake
 from webapp.snapshots.models import Snapshot
 from webapp.snapshots.samples import SAMPLES
 
 
 def _home(request: HttpRequest, status: int = 200, **extra: str) -> HttpResponse:
-    snapshots = Paginator(Snapshot.objects.filter(parent=None, is_live=False), 10).get_page(request.GET.get("page"))
-    clusters = Snapshot.objects.filter(is_live=True).select_related("cluster").order_by("name")
+    visitor = granted(request).visitor
+    snapshots = Paginator(visitor.snapshots.filter(is_live=False).select_related("owner"), 10).get_page(
+        request.GET.get("page")
+    )
+    clusters = visitor.snapshots.filter(is_live=True).select_related("cluster").order_by("name")
     context = {"snapshots": snapshots, "samples": SAMPLES.values(), "command": SNAPSHOT_COMMAND, "clusters": clusters}
     return render(request, "snapshots/home.html", context | extra, status=status)
 
 
+@needs(Right.MEMBER)
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
     return _home(request)
@@ -52,10 +57,13 @@ def _submitted(request: HttpRequest) -> list[Source]:
     return sources
 
 
+@needs(Right.MEMBER)
 @require_POST
 def upload(request: HttpRequest) -> HttpResponse:
     try:
-        url = intake.accept(_submitted(request), request.POST.get("name", "")).get_absolute_url()
+        url = intake.accept(
+            _submitted(request), granted(request).visitor.user, request.POST.get("name", "")
+        ).get_absolute_url()
     except InputError as error:
         return (
             HttpResponse(str(error), "text/plain", 400) if is_htmx(request) else _home(request, 400, error=str(error))
@@ -63,40 +71,53 @@ def upload(request: HttpRequest) -> HttpResponse:
     return HttpResponseClientRedirect(url) if is_htmx(request) else redirect(url)
 
 
+@needs(Right.MEMBER)
 @require_POST
 def open_sample(request: HttpRequest, name: str) -> HttpResponse:
     if (sample := SAMPLES.get(name)) is None:
         raise Http404
-    earlier = Snapshot.objects.filter(sample=name).exclude(state=Snapshot.State.FAILED).first()
-    snapshot = earlier or intake.accept([sample.source], sample.title, name, at_once=True)
+    user = granted(request).visitor.user
+    earlier = Snapshot.objects.filter(sample=name, owner=user).exclude(state=Snapshot.State.FAILED).first()
+    snapshot = earlier or intake.accept([sample.source], user, sample.title, name, at_once=True)
     if sample.asks_capacity and snapshot.is_ready:
         question = HowManyPods(sample.pod)
         run = snapshot.runs.filter(name=str(question), state=Snapshot.State.READY).first()
-        return redirect(run or runs.start(snapshot, question).snapshot)
+        return redirect(run or runs.start(snapshot, user, question).snapshot)
     return redirect(Scope(snapshot).pod_url(sample.pod))
 
 
+@needs(Right.READ)
 @require_safe
-def progress(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
+def progress(request: HttpRequest) -> HttpResponse:
     """Polled beside the socket, so that the page is right without it."""
-    snapshot = Snapshot.objects.filter(id=snapshot_id).first()
-    if snapshot is None or snapshot.is_settled:
+    if (snapshot := subject(request)).is_settled:
         return HttpResponseClientRefresh()
     return render(request, "snapshots/_progress.html", {"snapshot": snapshot})
 
 
+@needs(Right.MANAGE)
 @require_POST
-def rename(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
-    snapshot = get_object_or_404(Snapshot, id=snapshot_id)
+def rename(request: HttpRequest) -> HttpResponse:
+    snapshot = subject(request)
     snapshot.name = intake.tidy_name(request.POST.get("name", "")) or snapshot.name
     snapshot.save(update_fields=["name"])
     return redirect(snapshot)
 
 
+@needs(Right.MANAGE)
 @require_POST
-def delete(request: HttpRequest, snapshot_id: UUID) -> HttpResponse:
+def delete(request: HttpRequest) -> HttpResponse:
     try:
-        intake.discard(snapshot := get_object_or_404(Snapshot, id=snapshot_id))
+        intake.discard(snapshot := subject(request))
     except InputError as error:
         return _home(request, 409, error=str(error))
     return redirect("simulate", snapshot.parent_id) if snapshot.parent_id else redirect("home")
+
+
+@needs(Right.READ)
+@require_POST
+def anonymise(request: HttpRequest) -> HttpResponse:
+    try:
+        return redirect(copies.anonymised(ready_scope(request).with_cluster.snapshot, granted(request).visitor.user)[0])
+    except InputError as error:
+        return _home(request, 400, error=str(error))

@@ -1,0 +1,1 @@
+"""Pseudonyms for everything in a cluster that its owners chose, with every verdict unchanged."""

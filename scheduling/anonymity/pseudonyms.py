@@ -1,0 +1,70 @@
+"""A pseudonym for each word, number, address and UID.
+
+They are handed out in sorted order, not derived from the originals: there is nothing to guess from, and names
+keep their order, by which ties are broken.
+"""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+import uuid
+from collections.abc import Iterator
+from itertools import count, product
+
+from scheduling.anonymity import vocabulary
+
+_UID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_IPV4 = r"\d{1,3}(?P<mark>[.-])\d{1,3}(?P=mark)\d{1,3}(?P=mark)\d{1,3}"
+_IPV6 = r"(?:[0-9a-fA-F]{0,4}:){2,7}[0-9a-fA-F]{1,4}"
+PIECE = re.compile(rf"(?<![^\W_])(?:(?P<uid>{_UID})|(?P<v4>{_IPV4})|(?P<v6>{_IPV6})|[^\W_]+)(?![^\W_])")
+SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
+# Shorter numbers are ordinals and versions. Longer ones may be accounts.
+LONG_NUMBER = 5
+
+
+def _words(needed: int) -> Iterator[str]:
+    length = next(each for each in count(2) if len(SYLLABLES) ** each > 2 * needed + 2000)
+    # Spread out, so that neighbours in order are easy to tell apart.
+    stride = max(len(SYLLABLES) ** length // (2 * needed + 2000), 1) | 1
+    for number, syllables in enumerate(product(SYLLABLES, repeat=length)):
+        if number % stride == 0:
+            yield "".join(syllables)
+
+
+class Pseudonyms:
+    """It is shown every text twice: to learn it, and after `assign` to rewrite it."""
+
+    def __init__(self) -> None:
+        self.kept = set(vocabulary.WORDS)
+        self._kinds: dict[str, str] = {}
+        self._given: dict[str, str] = {}
+        self._done: dict[str, str] = {}
+
+    def _piece(self, match: re.Match[str]) -> str:
+        # An address is the same whether it has dots, or dashes as in a node's name.
+        mark = match["mark"] or "."
+        piece = match[0].replace(mark, ".") if match["v4"] else match[0]
+        kind = next((name for name in ("uid", "v4", "v6") if match[name]), "number" if piece.isdecimal() else "word")
+        if piece in self.kept or (kind == "number" and len(piece) < LONG_NUMBER):
+            return match[0]
+        self._kinds.setdefault(piece, kind)
+        return self._given.get(piece, "").replace(".", mark)
+
+    def name(self, text: str) -> str:
+        if text not in self._done:
+            self._done[text] = text if text in vocabulary.NAMES else PIECE.sub(self._piece, text)
+        return self._done[text]
+
+    def assign(self) -> None:
+        supplies: dict[str, Iterator[str]] = {
+            "word": _words(len(self._kinds)),
+            "number": map(str, count(10**LONG_NUMBER)),
+            "uid": (str(uuid.UUID(int=number)) for number in count(1)),
+            "v4": (str(ipaddress.IPv4Address("240.0.0.0") + number) for number in count(1)),
+            "v6": (str(ipaddress.IPv6Address("2001:db8::") + number) for number in count(1)),
+        }
+        for piece, kind in sorted(self._kinds.items()):
+            taken = (self._kinds, self.kept, vocabulary.PROSE)
+            self._given[piece] = next(each for each in supplies[kind] if not any(each in among for among in taken))
+        self._done = {}

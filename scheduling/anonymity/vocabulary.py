@@ -1,0 +1,70 @@
+"""What stays as it is: Kubernetes' own names, which say nothing of a cluster's owner and on which rules hang."""
+
+from __future__ import annotations
+
+import re
+
+from scheduling.index import in_tree
+from scheduling.messages.catalog import CATALOG
+from scheduling.messages.emitters import OTHERS
+from scheduling.objects.meta import BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE
+from scheduling.objects.node import POOL_LABELS
+from scheduling.plugins.registry import PLUGINS
+
+
+def _words(text: str) -> list[str]:
+    return text.split()
+
+
+def _under(prefix: str, names: str) -> set[str]:
+    return {f"{prefix}/{name}" for name in names.split()}
+
+
+# In any name. A name is put together from others, as a claim's is from its pod's, so a word has one fate everywhere.
+WORDS = frozenset(
+    _words("""
+    default kube system true false linux windows amd64 arm64 latest kubernetes k8s io com nvidia amd requests aws
+    projects zones disks UNSPECIFIED rbd
+    """)
+)
+# As whole strings.
+NAMES = frozenset({
+    HOSTNAME, ZONE, REGION, BETA_ZONE, BETA_REGION, "metadata.name", "0.0.0.0", "127.0.0.1",
+    "nvidia.com/gpu", "amd.com/gpu",
+    "default-scheduler", "system-cluster-critical", "system-node-critical", "ToBeDeletedByClusterAutoscaler",
+    "pod-template-hash", "controller-revision-hash", "pod-template-generation", "job-name", "controller-uid",
+    "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "kueue.x-k8s.io/admission",
+    "node.cloudprovider.kubernetes.io/uninitialized", "CriticalAddonsOnly",
+    *(each for each in POOL_LABELS if "/" in each),
+    *(name for each in (in_tree.EBS, in_tree.GCE, in_tree.AZURE, in_tree.CINDER) for name in each),
+    *_under("kubernetes.io", "os arch metadata.name no-provisioner"),
+    *_under("beta.kubernetes.io", "os arch instance-type"),
+    *_under("batch.kubernetes.io", "job-name controller-uid job-completion-index"),
+    *_under("node-role.kubernetes.io", "control-plane master worker"),
+    *_under("node.kubernetes.io", "instance-type not-ready unreachable unschedulable out-of-service memory-pressure"),
+    *_under("node.kubernetes.io", "disk-pressure pid-pressure network-unavailable"),
+    *_under("karpenter.sh", "capacity-type disrupted disruption unregistered"),
+})  # fmt: skip
+PLUGIN_NAMES = frozenset(
+    {*(each.__name__ for each in PLUGINS), "DefaultPreemption", "PrioritySort", "DefaultBinder", "*"}
+)
+
+_PATTERNS = " ".join(each.pattern for each in (*CATALOG, *OTHERS))
+# In a message, any other word may be a name, perhaps of something that the snapshot no longer holds.
+PROSE = frozenset(
+    re.findall("[a-z]+", re.sub(r"\\[a-z]|\?P<\w+>", " ", _PATTERNS).lower())
+    + _words("""
+    a affinity all allocate already an and another anti any are assigned attempt available be because been before
+    being bind binding bound by cannot claim claims completed conflict constraints consumer controller could cpu
+    create created deallocate deallocation deleted did didn due effect eligible enough ephemeral error exceed
+    exceeded existing exists failed false filter find first for forbidden found free from gates had has have helpful
+    hugepages immediate in incoming insufficient invalid is it its key label many match max memory missing mode name
+    never new no noexecute node nodes nominated noschedule not now of on one only operator or owner persistent
+    persistentvolume persistentvolumeclaim persistentvolumeclaims plugin pod pods policy ports preempted preemption
+    preemptionpolicy prefernoschedule pv pvc quota ready requested required resourceclaim rules running s same
+    satisfy schedulable schedule scheduling selector simultaneously spread status still storage successfully t taint
+    terminating terms that the to tolerate too topology true unavailable unbound unschedulable untolerated up use
+    using value victims volume volumes waiting was were with won wouldn zone
+    """)
+    + [name.lower() for name in PLUGIN_NAMES]
+)

@@ -1,0 +1,152 @@
+"""The one rule. Pages, fragments, API routes and sockets each name a right, and ask `admit` for it."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db.models import Q
+from django.http import HttpRequest
+
+from webapp.accounts.models import Policy, Token
+from webapp.sharing.models import Link, LinkQuerySet
+from webapp.snapshots.models import Snapshot, SnapshotQuerySet
+
+
+class Right(StrEnum):
+    PUBLIC = "public"
+    MEMBER = "member"
+    ADMINISTER = "administer"
+    # The rest are rights over the snapshot that the address names, by its ID or by a link's token.
+    READ = "read"
+    SHARE = "share"
+    MANAGE = "manage"
+
+
+class Denied(Exception):
+    """401 asks for a sign-in. 404 is the same for what is absent and what is someone else's."""
+
+    def __init__(self, status: int, text: str) -> None:
+        super().__init__(text)
+        self.status = status
+
+
+SIGN_IN = "Sign in, or send an API token as Authorization: Bearer TOKEN."
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """Without accounts there is no user, and the visitor may do everything."""
+
+    has_accounts: bool
+    user: User | None = None
+
+    @property
+    def is_member(self) -> bool:
+        return not self.has_accounts or self.user is not None
+
+    @property
+    def is_administrator(self) -> bool:
+        return not self.has_accounts or bool(self.user and self.user.is_superuser)
+
+    def _owning(self) -> Q:
+        """What has no owner, as from before there were accounts, is the administrators'."""
+        return Q(owner=self.user) | Q(owner=None) if self.is_administrator else Q(owner=self.user)
+
+    @property
+    def snapshots(self) -> SnapshotQuerySet:
+        """Uploads, frozen copies and live clusters that they may read. A run is read with its snapshot."""
+        roots = Snapshot.objects.filter(parent=None)
+        if not self.has_accounts or self.user is None:
+            return roots if self.is_member else roots.none()
+        in_group = Snapshot.objects.filter(cluster__groups__user=self.user).values("id")
+        return roots.filter(self._owning() | Q(is_for_team=True) | Q(id__in=in_group))
+
+    def runs_of(self, snapshot: Snapshot) -> SnapshotQuerySet:
+        """A live cluster's are those of the copies taken from it."""
+        copies = self.snapshots.filter(source=snapshot, is_anonymised=False)
+        return Snapshot.objects.filter(Q(parent=snapshot) | Q(parent__in=copies)).select_related("run")
+
+    @cached_property
+    def links(self) -> LinkQuerySet:
+        return Link.objects.live().filter(self._owning() if self.has_accounts else Q()).select_related("snapshot")
+
+    def _owns(self, snapshot: Snapshot) -> bool:
+        if not self.has_accounts or snapshot.owner_id is None:
+            return self.is_administrator
+        return self.user is not None and snapshot.owner_id == self.user.id
+
+    def may(self, right: Right, snapshot: Snapshot) -> bool:
+        root = snapshot.root
+        if self.has_accounts and not self.snapshots.filter(id=root.id).exists():
+            return False
+        if right is Right.SHARE:
+            return self._owns(root) or root.is_live
+        return right is Right.READ or self._owns(snapshot) or self._owns(root)
+
+
+def has_accounts(request: HttpRequest) -> bool:
+    """Also where the connection came in on an address beyond loopback, whatever program is serving."""
+    with suppress(ValueError):
+        return settings.REQUIRE_LOGIN or not ipaddress.ip_address(request.META.get("SERVER_NAME", "")).is_loopback
+    return bool(settings.REQUIRE_LOGIN)
+
+
+def visitor_of(request: HttpRequest, *, by_token_only: bool = False) -> Visitor:
+    if not has_accounts(request):
+        return Visitor(has_accounts=False)
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return Visitor(True, Token.holder(secret.strip()))
+    return Visitor(True, request.user if not by_token_only and isinstance(request.user, User) else None)
+
+
+@dataclass(frozen=True)
+class Grant:
+    visitor: Visitor
+    snapshot: Snapshot | None = None
+    link: Link | None = None
+
+
+def _by_link(visitor: Visitor, token: str) -> Grant:
+    link = Link.objects.live().filter(token=token).exclude(owner__is_active=False).select_related("snapshot").first()
+    if link is None:
+        raise Denied(404, "This link has expired or was revoked.")
+    if not visitor.is_member and not (link.is_open and Policy.has_open_links()):
+        raise Denied(401, SIGN_IN)
+    return Grant(visitor, link.snapshot, link)
+
+
+def _named(address: Mapping[str, Any]) -> Snapshot | None:
+    text = str(address.get("snapshot_id") or address.get("run_id") or address.get("cluster_id"))
+    among = Snapshot.objects.filter(is_live=True) if "cluster_id" in address else Snapshot.objects.all()
+    among = among.exclude(parent=None) if "run_id" in address else among
+    with suppress(ValueError):
+        return among.filter(id=UUID(text)).first()
+    return among.filter(name=text).first() if "cluster_id" in address and text.isprintable() else None
+
+
+def admit(right: Right, visitor: Visitor, address: Mapping[str, Any]) -> Grant:
+    """`address` holds the route's arguments. Raises Denied."""
+    if right is Right.READ and "token" in address:
+        return _by_link(visitor, address["token"])
+    if right is not Right.PUBLIC and not visitor.is_member:
+        raise Denied(401, SIGN_IN)
+    if right is Right.ADMINISTER and not visitor.is_administrator:
+        raise Denied(403, "This is for administrators.")
+    if right in (Right.PUBLIC, Right.MEMBER, Right.ADMINISTER):
+        return Grant(visitor)
+    if (snapshot := _named(address)) is None or not visitor.may(Right.READ, snapshot):
+        noun = "cluster" if "cluster_id" in address else "run" if "run_id" in address else "snapshot"
+        raise Denied(404, f"There is no such {noun}.")
+    if right is not Right.READ and not visitor.may(right, snapshot):
+        raise Denied(403, f"Only the owner of {snapshot.name} may do that.")
+    return Grant(visitor, snapshot)

@@ -1,0 +1,47 @@
+"""Signing in and out, and a member's own page: links and API tokens."""
+
+from __future__ import annotations
+
+from django.conf import settings
+from django.contrib.auth import views as auth
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse_lazy
+from django.views.decorators.http import require_http_methods
+
+from webapp.accounts.access import Right
+from webapp.accounts.gates import granted, needs
+from webapp.accounts.models import Token
+from webapp.sharing.revoking import revoke
+from webapp.snapshots.intake import tidy_name
+
+LINKS_PER_PAGE = 20
+
+sign_in = needs(Right.PUBLIC)(
+    auth.LoginView.as_view(
+        template_name="accounts/login.html", extra_context={"has_oidc": lambda: settings.OIDC_ISSUER}
+    )
+)
+sign_out = needs(Right.PUBLIC)(auth.LogoutView.as_view())
+password = needs(Right.MEMBER)(
+    auth.PasswordChangeView.as_view(template_name="accounts/password.html", success_url=reverse_lazy("account"))
+)
+
+
+def _number(text: str) -> int:
+    return int(text) if text.isascii() and text.isdecimal() and len(text) < 18 else 0
+
+
+@needs(Right.MEMBER)
+@require_http_methods(["GET", "HEAD", "POST"])
+def account(request: HttpRequest) -> HttpResponse:
+    visitor, secret = granted(request).visitor, ""
+    if visitor.user and "name" in request.POST:
+        secret = Token.issue(visitor.user, tidy_name(request.POST["name"]) or "Unnamed")
+    elif request.method == "POST":
+        revoke(visitor.links.filter(id=_number(request.POST.get("link", ""))))
+        Token.objects.filter(user=visitor.user, id=_number(request.POST.get("token", ""))).delete()
+        return redirect("account")
+    links = Paginator(visitor.links, LINKS_PER_PAGE).get_page(request.GET.get("page"))
+    return render(request, "accounts/account.html", {"links": links, "secret": secret})

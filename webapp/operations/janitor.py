@@ -1,0 +1,109 @@
+"""Sends jobs again whose message or worker was lost, and clears out what is no longer wanted.
+
+Every worker does this on a schedule. Each step is safe to do twice, and at the same time as another worker.
+"""
+
+from __future__ import annotations
+
+import logging
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.db import connection
+from django.utils import timezone
+
+from webapp import worker
+from webapp.clusters.chronicle import forget_old
+from webapp.clusters.models import Cluster
+from webapp.sharing.models import Link
+from webapp.simulations.tasks import carry_out
+from webapp.snapshots import files, intake, jobs, tasks
+from webapp.snapshots.models import Snapshot
+
+logger = logging.getLogger(__name__)
+
+# An input that kills its worker, by exhausting the memory say, must not do so for ever.
+MOST_ATTEMPTS = 4
+CLEARING_SECONDS = 600
+# A file is saved before its row, so a young one without a row may be an upload under way.
+ORPHAN_AGE = timedelta(hours=1)
+# Touched after each good round, for a container's health check.
+SIGN_OF_LIFE = Path(tempfile.gettempdir()) / "unpend-worker-alive"
+QUEUED, READY = Snapshot.State.QUEUED, Snapshot.State.READY
+
+
+def resend(before: datetime) -> None:
+    """The jobs of which nothing has been heard since then."""
+    unmirrored = Snapshot.objects.filter(state=READY, is_mirrored=False, is_live=False)
+    for each in (Snapshot.objects.unsettled() | unmirrored).filter(touched__lt=before).order_by("created"):
+        same = Snapshot.objects.filter(id=each.id, state=each.state, touched=each.touched)
+        if not same.update(state=READY if each.is_ready else QUEUED, touched=timezone.now()):
+            continue
+        if each.is_ready or each.attempts < MOST_ATTEMPTS:
+            worker.enqueue(
+                tasks.mirror_pods if each.is_ready else carry_out if each.parent_id else tasks.ingest, str(each.id)
+            )
+        else:
+            doing = "running this. Start" if each.parent_id else f"reading {each.name}. Upload"
+            jobs.fail(each, f"The worker stopped {MOST_ATTEMPTS} times while it was {doing} it again.")
+
+
+def erase_orphans(before: datetime) -> None:
+    unsettled = Snapshot.objects.unsettled()
+    for folder, needing in (
+        (files.UPLOADS, unsettled.filter(is_stored=False)),
+        (files.RECORDS, Snapshot.objects.exclude(state=Snapshot.State.FAILED)),
+        (files.ANSWERS, Snapshot.objects.exclude(state=Snapshot.State.FAILED)),
+    ):
+        for snapshot_id in files.owners(folder, before) - {str(each) for each in needing.values_list("id", flat=True)}:
+            files.erase(folder, snapshot_id)
+    for path in Path(settings.FILE_UPLOAD_TEMP_DIR).iterdir():
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < before.timestamp():
+                path.unlink()
+
+
+def _is_in_use(snapshot: Snapshot, horizon: datetime) -> bool:
+    is_recent = snapshot.created > horizon or snapshot.links.exists()
+    return is_recent or any(_is_in_use(run, horizon) for run in snapshot.runs.all())
+
+
+def clear_out(now: datetime) -> None:
+    Link.objects.filter(expires__lte=now).delete()
+    Session.objects.filter(expire_date__lte=now).delete()
+    for cluster_id in Cluster.objects.values_list("pk", flat=True):
+        forget_old(cluster_id, now)
+    horizon = now - timedelta(days=settings.KEEP_DAYS)
+    for snapshot in (
+        Snapshot.objects.filter(created__lt=horizon, parent=None, is_live=False) if settings.KEEP_DAYS else ()
+    ):
+        if not _is_in_use(snapshot, horizon):
+            intake.discard(snapshot)
+    erase_orphans(now - ORPHAN_AGE)
+
+
+def recover() -> None:
+    """At the start of a server that is the only process on its data, nothing needs to be waited for."""
+    erase_orphans(now := timezone.now())
+    resend(now)
+
+
+def keep_house(stop: threading.Event) -> None:
+    cleared = -CLEARING_SECONDS * 1.0
+    while not stop.wait(settings.LEASE_SECONDS / 5):
+        try:
+            resend(timezone.now() - timedelta(seconds=2 * settings.LEASE_SECONDS))
+            if time.monotonic() - cleared > CLEARING_SECONDS:
+                cleared = time.monotonic()
+                clear_out(timezone.now())
+            if settings.REDIS_URL:
+                SIGN_OF_LIFE.touch()
+        except Exception as error:
+            logger.warning("Housekeeping failed, and will be tried again: %r", error)
+        connection.close()

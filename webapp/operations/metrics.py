@@ -1,0 +1,57 @@
+"""Prometheus metrics, read from the database at each scrape, so that every web process gives the same."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from django.db.models import Count
+from django.utils import timezone
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from webapp.clusters.models import Cluster
+from webapp.operations.models import BOUNDS, TaskTime
+from webapp.snapshots.models import Snapshot
+
+# Causes can name labels and claims, so there is no end to them.
+MOST_CAUSES = 20
+
+
+class Metrics(Collector):
+    def collect(self) -> Iterator[Metric]:
+        yield from self._clusters()
+        jobs = GaugeMetricFamily("unpend_jobs", "Uploads and runs that have not ended.", labels=["state"])
+        for state in (Snapshot.State.QUEUED, Snapshot.State.RUNNING):
+            jobs.add_metric([state], Snapshot.objects.unsettled().filter(state=state).count())
+        yield jobs
+        times, rows = (
+            HistogramMetricFamily("unpend_task_seconds", "How long tasks took.", labels=["task"]),
+            list(TaskTime.objects.all()),
+        )
+        for task in sorted({each.task for each in rows}):
+            own = [each for each in rows if each.task == task]
+            names = [*map(str, BOUNDS[:-1]), "+Inf"]
+            buckets = [
+                (name, sum(e.count for e in own if e.bound <= bound)) for name, bound in zip(names, BOUNDS, strict=True)
+            ]
+            times.add_metric([task], buckets, sum(each.seconds for each in own))
+        yield times
+
+    def _clusters(self) -> Iterator[Metric]:
+        live = GaugeMetricFamily("unpend_cluster_live", "1 while the mirror is current.", labels=["cluster"])
+        lag = GaugeMetricFamily("unpend_watch_lag_seconds", "How far the mirror is behind.", labels=["cluster"])
+        pending = GaugeMetricFamily("unpend_pending_pods", "By cause.", labels=["cluster", "verdict", "cause"])
+        for cluster in Cluster.objects.filter(is_wanted=True).select_related("snapshot"):
+            name, since = cluster.snapshot.name, cluster.true_at or cluster.snapshot.created
+            live.add_metric([name], not cluster.trouble)
+            lag.add_metric([name], (timezone.now() - since).total_seconds() if cluster.trouble else cluster.lag)
+            causes = (
+                cluster.snapshot.pods.filter(pending=True).values_list("verdict", "cause").annotate(pods=Count("id"))
+            )
+            counts = Counter[tuple[str, str]]()
+            for number, (verdict, cause, pods) in enumerate(causes.order_by("-pods")):
+                counts[verdict, cause if number < MOST_CAUSES else "other"] += pods
+            for labels, pods in counts.items():
+                pending.add_metric([name, *labels], pods)
+        yield from (live, lag, pending)
