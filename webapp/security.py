@@ -97,7 +97,7 @@ def guard_sockets(inner: Application) -> Application:
 
 
 def limit_bodies(inner: Application) -> Application:
-    """Django spools a whole body to disk before any middleware runs, so its size and its sender are checked out here."""
+    """Django spools a whole body to disk before any middleware runs, so its size and sender are checked here."""
 
     async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
         most, stated = limits.UPLOAD_SIZE.value * limits.MEGABYTE, _headers(scope).get("content-length", "")

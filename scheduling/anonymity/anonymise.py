@@ -46,7 +46,9 @@ def _needed_words(inventory: Inventory) -> Iterator[str]:
         for text in re.findall(r'"expression":"((?:[^"\\]|\\.)*)"', json.encode(each).decode())
     )
     taken_apart = " ".join(filter(_TEXT_FUNCTION.search, expressions))
-    yield from (each[0] for each in PIECE.finditer(taken_apart))
+    # Not the literals that only look a driver's attributes up.
+    literals = re.findall(r"""\[\s*\\?["'][^\]]*\]|\\?["']([^"']*)["']""", taken_apart)
+    yield from (each[0] for each in PIECE.finditer(" ".join(literals)))
     for device in (
         device for each in inventory.of(ResourceSlice).values() if taken_apart for device in each.spec.devices
     ):

@@ -66,5 +66,5 @@ PROSE = frozenset(
     terminating terms that the to tolerate too topology true unavailable unbound unschedulable untolerated up use
     using value victims volume volumes waiting was were with won wouldn zone
     """)
-    + [name.lower() for name in PLUGIN_NAMES]
+    + [name.lower() for name in (*PLUGIN_NAMES, *(each.classic for each in PLUGINS))]
 )

@@ -97,7 +97,8 @@ def test_messages_addresses_and_accounts():
         "image": "123456789012.dkr.ecr.example/payroll:7",
         "ports": [{"hostPort": 80, "hostIP": "fd12:3456::77"}],
     }
-    message = "0/1 nodes are available: 1 node(s) had untolerated taint {team: zephyr}. Pool bluebird at 192.168.77.31 is full."
+    message = "0/1 nodes are available: 1 node(s) had untolerated taint {team: zephyr}."
+    message += " Pool bluebird at 192.168.77.31 is full."
     event = make("Event", "e", meta={"namespace": "acme"}, reason="FailedScheduling", message=message)
     found = anonymise(
         read_bytes(as_json(node("ip-192-168-77-31", {"size": "60000"}, taints=[taint("team", "zephyr")]), stuck, event))

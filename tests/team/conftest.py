@@ -127,6 +127,9 @@ class Team:
 def team(tmp_path, postgres, redis):
     yield (made := Team(tmp_path, postgres, redis))
     made.stop()
+    for service in (postgres, redis):
+        if service.process.poll() is not None:
+            service.start()
 
 
 def sign_in(page, name="root"):

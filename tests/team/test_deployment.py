@@ -50,8 +50,9 @@ def tls_proxy(tmp_path):
         upstream = await asyncio.open_connection("127.0.0.1", inner)
         await asyncio.gather(pipe(reader, upstream[1]), pipe(upstream[0], writer), return_exceptions=True)
 
-    listener = loop.run_until_complete(asyncio.start_server(serve, "127.0.0.1", outer, ssl=context))
     threading.Thread(target=loop.run_forever, daemon=True).start()
+    listening = asyncio.start_server(serve, "127.0.0.1", outer, ssl=context)
+    listener = asyncio.run_coroutine_threadsafe(listening, loop).result()
     yield f"https://localhost:{outer}/tools/unpend", inner
     loop.call_soon_threadsafe(listener.close)
 

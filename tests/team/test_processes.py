@@ -80,7 +80,7 @@ def test_pages_are_updated_through_redis_also_after_30_idle_seconds(team, browse
     expect(ingest.get_by_role("link", name="shop/router-1-deploy")).to_be_visible()
 
     run.get_by_role("button", name="Share").click()
-    run.get_by_label("For").select_option("anyone")
+    run.locator("[name=audience]").select_option("anyone")
     run.get_by_role("button", name="Create link").click()
     stranger = browser.new_page()
     with stranger.expect_websocket() as socket:

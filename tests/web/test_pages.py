@@ -91,7 +91,7 @@ def test_html_in_any_text_stays_text(client, upload):
     ]
     pages = crawl(client, upload(as_json(*objects), name="<script>.json")[0])
     assert len(pages) > 5
-    assert all("<script>" not in text and "&lt;script&gt;" in text for text in pages.values())
+    assert [url for url, text in pages.items() if "<script>" in text or "&lt;script&gt;" not in text] == []
 
 
 @pytest.mark.parametrize("cases", ["1.34", "1.34-devices"])

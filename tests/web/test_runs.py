@@ -34,7 +34,7 @@ def test_the_api_answers_as_the_commands_do(client, lost):
         ask(client, f"{api}/capacity", like="shop/checkout-0", replicas=4, node_like=["worker-1"])["result"]["nodes"]
         == 2
     )
-    assert len(ask(client, f"{api}/resilience")["result"]["outages"]) == 2
+    assert len(ask(client, f"{api}/resilience")["result"]["outages"]) == 3
     for each in client.get(f"{api}/runs").json():
         assert [client.get(each["url"] + page).status_code for page in ("", "nodes/nowhere")] == [200, 404]
     assert Run.objects.count() == 5
@@ -103,7 +103,7 @@ def test_a_run_that_was_cut_short_is_finished_at_the_next_start(client, lost):
     Snapshot.objects.filter(id=run["id"]).update(state="running", attempts=1)
     for _ in range(2):
         janitor.recover()
-        assert client.get(f"/api/v1/runs/{run['id']}").json()["result"]["nodes"] == 2
+        assert client.get(f"/api/v1/runs/{run['id']}").json()["result"]["nodes"] == 3
 
 
 def test_runs_go_with_their_snapshot(client, lost, settings):

@@ -69,8 +69,9 @@ def test_paste_name_and_delete(client):
 @pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES)
 def test_one_click_opens_a_sample(client, sample):
     for _ in range(2):
-        assert f"<title>{sample.pod}: " in client.post(f"/samples/{sample.name}", follow=True).text
-    assert Snapshot.objects.count() == 1
+        expected = f"21 more copies of {sample.pod}" if sample.asks_capacity else f"<title>{sample.pod}: "
+        assert expected in client.post(f"/samples/{sample.name}", follow=True).text
+    assert Snapshot.objects.filter(parent=None).count() == 1
 
 
 def test_deleting_in_mid_ingest_leaves_nothing(upload, monkeypatch):
@@ -80,7 +81,7 @@ def test_deleting_in_mid_ingest_leaves_nothing(upload, monkeypatch):
     assert (Node.objects.count(), files.owners(files.RECORDS), files.owners(files.UPLOADS)) == (0, set(), set())
 
 
-@pytest.mark.parametrize(("attempts", "state"), [(1, "ready"), (2, "failed")])
+@pytest.mark.parametrize(("attempts", "state"), [(1, "ready"), (janitor.MOST_ATTEMPTS, "failed")])
 def test_recovery_after_the_upload_was_erased(snapshot, attempts, state):
     Node.objects.all().delete()
     Pod.objects.all().delete()

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from django.db import DatabaseError, InterfaceError
+from django.db import DatabaseError, InterfaceError, connection
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from psycopg_pool import PoolTimeout
 
 from webapp.accounts.access import Right
 from webapp.accounts.gates import needs
@@ -25,8 +26,12 @@ def alive(request: HttpRequest) -> HttpResponse:
 def ready(request: HttpRequest) -> HttpResponse:
     """Whether an upload can be taken. That needs no broker: its job is a row, and is sent again later."""
     try:
+        # A page waits half a minute for a connection, which rides out a restart. A probe must answer sooner.
+        if pool := getattr(connection, "pool", None):
+            pool.open()
+            pool.putconn(pool.getconn(timeout=3))
         Snapshot.objects.first()
-    except (DatabaseError, InterfaceError):
+    except (DatabaseError, InterfaceError, PoolTimeout):
         return HttpResponse("The database does not answer, or has not been migrated.\n", "text/plain", 503)
     return HttpResponse("ok\n", "text/plain")
 

@@ -54,12 +54,12 @@ def _names(folder: str) -> list[str]:
     return []
 
 
-def owners(folder: str, before: datetime) -> set[str]:
+def owners(folder: str, before: datetime | None = None) -> set[str]:
     """The ids of the snapshots that have had files in the folder since before then."""
     found = set()
     for name in _names(folder):
         with suppress(FileNotFoundError):
-            if default_storage.get_modified_time(f"{folder}/{name}") < before:
+            if before is None or default_storage.get_modified_time(f"{folder}/{name}") < before:
                 found.add(name.partition(".")[0])
     return found
 
