@@ -17,6 +17,9 @@ def crawl(client, start, most=400):
         if (url := queue.pop(0)) not in pages:
             response = client.get(url)
             assert response.status_code == 200, url
+            if not response["Content-Type"].startswith("text/html"):
+                assert response["Content-Disposition"].startswith("attachment"), url
+                continue
             pages[url] = response.text
             links = (
                 urljoin(url, html.unescape(href)).partition("#")[0]
