@@ -16,6 +16,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; by default all")
     parser.add_argument("--runs", type=int, default=3, help="each timing is the median of so many")
+    parser.add_argument("--inputs", type=Path, help="a folder that keeps the generated clusters between runs")
     args = parser.parse_args()
     if strange := set(args.parts) - PARTS.keys():
         parser.error(f"there is no part {strange.pop()}")
@@ -25,7 +26,7 @@ def main() -> None:
     for package in ("scheduling", "webapp"):
         compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
-        bench = Workbench(Path(folder), args.runs)
+        bench = Workbench(args.inputs or Path(folder), args.runs)
         for what, ours, yardstick, unit, most in (each for name in args.parts or PARTS for each in PARTS[name](bench)):
             ratio = ours / yardstick
             missed |= ratio > most

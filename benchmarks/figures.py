@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import statistics
+import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from benchmarks.measure import explain, side_by_side
+from benchmarks.measure import explain, json_load, side_by_side
 from benchmarks.workbench import Workbench, require
 
 LIVE_MINUTES = 10
@@ -17,6 +19,72 @@ class Figure(NamedTuple):
     yardstick: float
     unit: str
     most: float
+
+
+def command(bench: Workbench) -> Iterator[Figure]:
+    large, small = bench.cluster(5000), bench.cluster(500)
+    ours, parser, less = side_by_side([explain(large), json_load(large), explain(small)], bench.runs)
+    yield Figure("`explain -o json` at 5,000 nodes, against `json.load`", ours.seconds, parser.seconds, "s", 0.75)
+    yield Figure("Its peak memory", ours.megabytes, parser.megabytes, "MB", 0.5)
+    yield Figure("Its peak memory, against 1.5 GB", ours.megabytes, 1500, "MB", 1)
+    yield Figure("Its time, against 500 nodes", ours.seconds, less.seconds, "s", 12)
+    yield Figure("Its peak memory, against 500 nodes", ours.megabytes, less.megabytes, "MB", 12)
+
+
+def start(bench: Workbench) -> Iterator[Figure]:
+    numpy = sys.executable, "-c", "import numpy"
+    ours, least = side_by_side([explain(bench.cluster(4, pending=1)), numpy], 3 * bench.runs)
+    yield Figure("`explain` on four nodes, against `import numpy`", ours.seconds, least.seconds, "s", 3)
+
+
+def deciding(bench: Workbench) -> Iterator[Figure]:
+    for nodes in (500, 1000):
+        real, ours = (
+            bench.real(cluster := bench.cluster(nodes)),
+            [bench.ask("deciding", cluster) for _ in range(bench.runs)],
+        )
+        ms = statistics.median(each["ms_per_pod"] for each in ours)
+        yield Figure(
+            f"Deciding a stuck pod at {nodes:,} nodes, against kube-scheduler", ms, real["ms_per_pod"], "ms", 0.1
+        )
+        wrong = sum(real["messages"].get(key) != text for key, text in ours[0]["messages"].items())
+        yield Figure("Messages that differ from its own", wrong, len(real["messages"]), "pods", 0)
+
+
+def zone(bench: Workbench) -> Iterator[Figure]:
+    seconds, placed, pending = bench.ask("simulation", bench.cluster(5000, "owned", 0), "zone-a")
+    ms, real = 1000 * seconds / (placed + pending), bench.real(bench.cluster(1000))["ms_per_pod"]
+    yield Figure(
+        f"Losing a zone of 5,000 nodes, for each of {placed + pending:,} pods, against that", ms, real, "ms", 1
+    )
+
+
+def web(bench: Workbench) -> Iterator[Figure]:
+    small, large = (bench.ask("web", bench.cluster(nodes)) for nodes in (500, 5000))
+    seconds = side_by_side([explain(bench.cluster(5000))], bench.runs)[0].seconds
+    yield Figure("From the end of the upload to the cluster page, against `explain`", large["usable"], seconds, "s", 2)
+    yield Figure("The slowest answer of the home page meanwhile", large["other"], 2, "s", 1)
+    for kind, name in (("cluster", "The cluster page"), ("pod", "A pod page"), ("cell", "A cell")):
+        yield Figure(f"{name} at 5,000 nodes, against 500", large[kind], small[kind], "ms", 3)
+        yield Figure("Its HTML", large[f"{kind} kB"], 300, "kB", 1)
+    yield Figure("The cluster page after a restart, against `explain`", large["reopen"], seconds, "s", 0.25)
+    yield Figure("The first pod page after that, which loads the snapshot", large["reopen pod"], seconds, "s", 0.25)
+
+
+def memory(bench: Workbench) -> Iterator[Figure]:
+    sizes = bench.ask("web", bench.cluster(500, pending=20), 30)
+    yield Figure("The server's memory after 30 snapshots of 500 nodes, against 15", sizes[-1], sizes[14], "MB", 1.1)
+
+
+def habits(bench: Workbench) -> Iterator[Figure]:
+    for variant, name, pending in (
+        ("own_rules", "Every pod has rules of its own", (1000, 1000)),
+        ("volumes", "Every pod has a volume", (1000, 1000)),
+        ("replicas", "10,000 replicas wait, against 1,000", (10_000, 1000)),
+    ):
+        clusters = bench.cluster(5000, variant, pending[0]), bench.cluster(500, variant, pending[1])
+        large, small = side_by_side(list(map(explain, clusters)), 1)
+        yield Figure(f"{name}: `explain` at 5,000 nodes, against 500", large.seconds, small.seconds, "s", 12)
 
 
 def yaml(bench: Workbench) -> Iterator[Figure]:
@@ -52,5 +120,5 @@ def live(bench: Workbench) -> Iterator[Figure]:
 
 
 PARTS: dict[str, Callable[[Workbench], Iterator[Figure]]] = {
-    each.__name__: each for each in (yaml, fixes, placing, live)
+    each.__name__: each for each in (command, start, deciding, zone, web, memory, habits, yaml, fixes, placing, live)
 }

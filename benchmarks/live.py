@@ -12,7 +12,6 @@ import random
 import re
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import threading
@@ -24,7 +23,7 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.make_cluster import pod, running
-from benchmarks.measure import serving
+from benchmarks.measure import megabytes, serving
 from benchmarks.real import BIN, load
 from tests.conformance.controlplane import ControlPlane, object_path
 
@@ -77,10 +76,6 @@ def probe(plane: ControlPlane, page: Page, number: int) -> float:
     seconds: float = page.evaluate("window.shown") / 1000 - start
     plane.call("DELETE", object_path(stuck), {"gracePeriodSeconds": 0})
     return seconds
-
-
-def megabytes(pid: int) -> float:
-    return int(subprocess.run(["ps", "-o", "rss=", "-p", str(pid)], capture_output=True, check=True).stdout) / 1024
 
 
 def main() -> None:

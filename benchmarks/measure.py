@@ -37,6 +37,10 @@ def side_by_side(commands: Sequence[Command], runs: int) -> list[Cost]:
     return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
 
 
+def megabytes(pid: int) -> float:
+    return int(subprocess.run(["ps", "-o", "rss=", "-p", str(pid)], capture_output=True, check=True).stdout) / 1024
+
+
 def json_load(path: Path) -> Command:
     """Leaves without freeing what it has built, which would add to its time."""
     return sys.executable, "-c", "import json, os, sys; data = json.load(open(sys.argv[1])); os._exit(0)", path

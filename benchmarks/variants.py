@@ -5,10 +5,24 @@ python -m benchmarks.variants VARIANT NODES [PENDING] > cluster.json
 
 from __future__ import annotations
 
+import random
 import sys
 from collections.abc import Callable, Iterator
 
-from benchmarks.make_cluster import DAEMONS, HOST, ZONE, Json, affinity, namespace_of, objects, pod, write
+from benchmarks.make_cluster import (
+    DAEMONS,
+    HOST,
+    REQUIRED,
+    STARTED,
+    ZONE,
+    Json,
+    affinity,
+    namespace_of,
+    objects,
+    pending_pod,
+    pod,
+    write,
+)
 
 Variant = Callable[[int, int], Iterator[Json]]
 
@@ -49,7 +63,56 @@ def fitting(nodes: int, pending: int) -> Iterator[Json]:
         yield pod(f"pending-{number}", namespace_of(number % 100), app, 20 + number % 100, 64, **spec)
 
 
-VARIANTS: dict[str, Variant] = {each.__name__: each for each in (plain, owned, fitting)}
+def own_rules(nodes: int, pending: int) -> Iterator[Json]:
+    """Every pod has a label, an anti-affinity and a spread constraint that no other has."""
+    for each in plain(nodes, pending):
+        if each["kind"] == "Pod":
+            name, spec = each["metadata"]["name"], each["spec"]
+            each["metadata"]["labels"]["instance"] = name
+            selector = {"labelSelector": {"matchLabels": {"instance": name}}}
+            terms = spec.setdefault("affinity", {}).setdefault("podAntiAffinity", {}).setdefault(REQUIRED, [])
+            terms.append({"topologyKey": HOST} | selector)
+            spec.setdefault("topologySpreadConstraints", []).append(spread(name, HOST, 1)[0] | selector)
+        yield each
+
+
+def volumes(nodes: int, pending: int) -> Iterator[Json]:
+    """Every pod has a bound claim on a zonal CSI volume, and every node a limit on those."""
+    driver, zones = "disk.example.com", {}
+    for each in plain(nodes, pending):
+        name = each["metadata"]["name"]
+        if each["kind"] == "Node":
+            zones[name] = each["metadata"]["labels"][ZONE]
+            limit = {"drivers": [{"name": driver, "nodeID": name, "allocatable": {"count": 64}}]}
+            yield {"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": {"name": name}, "spec": limit}
+        elif each["kind"] == "Pod":
+            claim = {"name": name, "namespace": each["metadata"]["namespace"]}
+            zone = zones.get(each["spec"].get("nodeName")) or next(iter(zones.values()))
+            term = {"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]}
+            common = {"accessModes": ["ReadWriteOnce"], "storageClassName": "disk"}
+            disk = {"csi": {"driver": driver, "volumeHandle": name}, "capacity": {"storage": "1Gi"}, "claimRef": claim,
+                    "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}  # fmt: skip
+            done = {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
+            for kind, metadata, spec in (
+                ("PersistentVolume", {"name": name}, disk),
+                ("PersistentVolumeClaim", claim | done, {"volumeName": name}),
+            ):
+                yield {"apiVersion": "v1", "kind": kind, "metadata": metadata | {"creationTimestamp": STARTED},
+                       "spec": common | spec, "status": {"phase": "Bound"}}  # fmt: skip
+            each["spec"]["volumes"].append({"name": "data", "persistentVolumeClaim": {"claimName": name}})
+        yield each
+
+
+def replicas(nodes: int, pending: int) -> Iterator[Json]:
+    """The pending pods are replicas of twenty workloads."""
+    yield from owned(nodes, 0)
+    for number in range(pending):
+        each = _with_owner(pending_pod(random.Random(number % 20), number % 20, nodes))
+        each["metadata"]["name"] = f"pending-{number}"
+        yield each
+
+
+VARIANTS: dict[str, Variant] = {each.__name__: each for each in (plain, owned, fitting, own_rules, volumes, replicas)}
 
 if __name__ == "__main__":
     write(VARIANTS[sys.argv[1]](int(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 1000))

@@ -20,8 +20,9 @@ class Workbench:
     def cluster(self, nodes: int, variant: str = "plain", pending: int = 1000) -> Path:
         path = self.folder / f"{variant}-{nodes}-{pending}.json"
         if not path.exists():
-            with path.open("wb") as file:
+            with (unfinished := path.with_suffix(".part")).open("wb") as file:
                 subprocess.run(_module("variants", variant, nodes, pending), stdout=file, check=True)
+            unfinished.rename(path)
         return path
 
     def as_yaml(self, source: Path) -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import ipaddress
 import os
 import shlex
@@ -117,6 +118,11 @@ def run(
             print(f"Accounts are on, and there is no administrator yet. Run: {command}")
     sys.stdout.flush()
     connections.close_all()
+    # A page gives up the GIL at each query, and gets it back from a busy worker thread only after this long.
+    sys.setswitchinterval(0.001)
+    # A cluster is millions of objects without cycles, which every full collection would walk again.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
     config = uvicorn.Config(
         application, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1,
         ws_max_size=1 << 12, forwarded_allow_ips=settings.TRUSTED_PROXIES,

@@ -23,7 +23,8 @@ from scheduling.wording import counted, listed, sentence
 
 
 class Scheduler:
-    def __init__(self, inventory: Inventory, version: Version | None = None) -> None:
+    def __init__(self, inventory: Inventory, version: Version | None = None, earlier: Scheduler | None = None) -> None:
+        """`earlier` is for an earlier state of the same cluster. It only saves time."""
         servers = (each.git_version for each in inventory.of(ServerVersion).values())
         # No kubelet may be newer than the control plane, so the newest is the best guess.
         kubelets = (node.status.node_info.kubelet_version for node in inventory.of(Node).values())
@@ -31,7 +32,8 @@ class Scheduler:
         self.rules = Rules(self.version or NEWEST)
         self.given = inventory
         self.inventory, self.rollouts = expand(inventory, self.rules)
-        self.cluster = Cluster.build(self.inventory, self.rules, [pod for each in self.rollouts for pod in each.pods])
+        planned = [pod for each in self.rollouts for pod in each.pods]
+        self.cluster: Cluster = Cluster.build(self.inventory, self.rules, planned, earlier.cluster if earlier else None)
         self.profiles = Profiles(inventory, self.rules)
 
     @cached_property

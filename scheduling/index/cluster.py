@@ -44,7 +44,7 @@ class Tables:
                 rest[number] = units(resource, node.status.requested[resource])
         if not rest.any():
             return rest
-        rest -= np.minimum(rest, sums(len(rest), _places(self.pods, self.nodes), self.pods.requests(resource)))
+        rest -= np.minimum(rest, sums(len(rest), self.pods.places(self.nodes.number), self.pods.requests(resource)))
         return rest
 
     @cached_property
@@ -72,10 +72,13 @@ class Cluster:
         self._requested: dict[tuple[str, bool], Ints] = {}
 
     @classmethod
-    def build(cls, inventory: Inventory, rules: Rules, planned: Sequence[Pod] = ()) -> Cluster:
+    def build(
+        cls, inventory: Inventory, rules: Rules, planned: Sequence[Pod] = (), earlier: Cluster | None = None
+    ) -> Cluster:
         """`planned` are pods that do not exist yet. One may have the name of a pod that it will replace."""
-        nodes, pods = NodeTable(inventory.of(Node).values()), PodTable([*inventory.of(Pod).values(), *planned], rules)
-        return cls(Tables(inventory, nodes, pods), _places(pods, nodes))
+        nodes = NodeTable(inventory.of(Node).values())
+        pods = PodTable([*inventory.of(Pod).values(), *planned], rules, earlier.pods if earlier else None)
+        return cls(Tables(inventory, nodes, pods), pods.places(nodes.number))
 
     def edited(self, put: Sequence[Object], drop: Sequence[Object]) -> Cluster:
         """An overlay with other objects. The pod table is shared, so a pod can only be moved or dropped."""
@@ -173,15 +176,3 @@ class Cluster:
         fresh = pod.status.phase == "Pending" or pod.is_unsaved
         absent = len(self.nodes) > 0 and pod.spec.node_name not in self.nodes.number
         return fresh and absent and pod.condition("PodScheduled") is None
-
-
-def _places(pods: PodTable, nodes: NodeTable) -> Ints:
-    """Where the input has each pod."""
-    number = nodes.number
-    gone = (pod.is_finished or pod.origin is Origin.MANIFEST for pod in pods.records)
-    return ints(
-        [
-            NOWHERE if out else number.get(pod.spec.node_name, NOWHERE)
-            for pod, out in zip(pods.records, gone, strict=True)
-        ]
-    )

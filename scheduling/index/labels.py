@@ -13,6 +13,9 @@ import numpy as np
 from scheduling.index.arrays import NOWHERE, Ints, Mask, ints, sums
 from scheduling.objects.selectors import Requirement
 
+# So many keys are each looked up in a pass of their own, before all are indexed. Selectors tend to use the same few.
+FEW_KEYS = 4
+
 
 class Domains(NamedTuple):
     """Objects grouped by the value of one label. `codes` indexes `values`, and is NOWHERE without the label."""
@@ -42,6 +45,7 @@ class LabelIndex:
         self._labels = labels
         self._arrays: dict[tuple[str, str | None], Ints] = {}
         self._domains: dict[str, Domains] = {}
+        self._few: dict[str, Mapping[str, Sequence[int]]] = {}
 
     @cached_property
     def _postings(self) -> dict[str, dict[str, list[int]]]:
@@ -59,7 +63,15 @@ class LabelIndex:
 
     def values(self, key: str) -> Mapping[str, Sequence[int]]:
         """Each value of the label, with the rows that carry it."""
-        return self._postings.get(key, {})
+        if key not in self._few:
+            if len(self._few) >= FEW_KEYS:
+                return self._postings.get(key, {})
+            rows: defaultdict[str, list[int]] = defaultdict(list)
+            for row, labels in enumerate(self._labels):
+                if key in labels:
+                    rows[labels[key]].append(row)
+            self._few[key] = dict(rows)
+        return self._few[key]
 
     def rows(self, key: str, value: str | None = None) -> Ints:
         """The rows with this label, of any value if none is given."""

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 from msgspec import msgpack
 
-from scheduling.index.arrays import Ints, Mask, ints
+from scheduling.index.arrays import NOWHERE, Ints, Mask, ints
+from scheduling.index.coding import Attribute, Coding
 from scheduling.index.labels import LabelIndex
 from scheduling.index.terms import TermIndex
 from scheduling.objects.meta import Origin
-from scheduling.objects.pod import Pod
+from scheduling.objects.pod import Pod, PodSpec
 from scheduling.objects.requests import (
     Amounts,
     HostPort,
@@ -29,12 +31,60 @@ NOT_STARTED = 2**62
 UNTOUCHABLE = 2**31
 
 
+NO_AFFINITY = PodSpec().affinity
+_nomination = attrgetter("status.nominated_node_name")
+
+
+def _namespace(pod: Pod) -> str:
+    return pod.metadata.namespace or "default"
+
+
+def _priority(pod: Pod) -> int:
+    """A pod that is only listed in its node's description has none on record, and is never taken for a victim."""
+    return UNTOUCHABLE if pod.origin is Origin.LISTED else pod.spec.priority or 0
+
+
+def _started(pod: Pod) -> int:
+    """The scheduler takes a pod without a start time to be starting now, so after all others."""
+    return int(time.timestamp()) if (time := pod.status.start_time) else NOT_STARTED
+
+
+def _is_terminating(pod: Pod) -> bool:
+    return pod.metadata.deletion_timestamp is not None
+
+
+def _place(pod: Pod) -> str | None:
+    return None if pod.origin is Origin.MANIFEST or pod.is_finished else pod.spec.node_name
+
+
+def _shape(pod: Pod) -> bytes:
+    spec, status = pod.spec, pod.status
+    statuses = status.container_statuses + status.init_container_statuses
+    resize = (statuses, is_resize_infeasible(pod)) if statuses and statuses[0].resources else statuses
+    return msgpack.encode(
+        (spec.containers, spec.init_containers, spec.resources, spec.overhead, spec.host_network, resize)
+    )
+
+
+def _has_storage(pod: Pod) -> bool:
+    return any(volume.is_claim or volume.is_disk for volume in pod.spec.volumes)
+
+
+def _has_affinity(pod: Pod) -> bool:
+    return pod.spec.affinity is not NO_AFFINITY
+
+
 class PodTable:
-    def __init__(self, pods: Iterable[Pod], rules: Rules) -> None:
+    def __init__(self, pods: Iterable[Pod], rules: Rules, earlier: PodTable | None = None) -> None:
+        """What `earlier` has worked out about the same records is taken over."""
         self.records = list(pods)
         self.rules = rules
         self.labels = LabelIndex([pod.metadata.labels for pod in self.records])
         self._columns: dict[tuple[str, bool], Ints] = {}
+        earlier = earlier if earlier is not None and earlier.rules.version == rules.version else None
+        self._coding: Coding = Coding(self.records, None if earlier is None else earlier._coding)
+        # By shape. Codes are only added, so those of the earlier table still hold.
+        self._known: list[Amounts] = earlier._known if earlier is not None and self._coding.is_continued else []
 
     def __len__(self) -> int:
         return len(self.records)
@@ -56,39 +106,42 @@ class PodTable:
 
     @cached_property
     def priority(self) -> Ints:
-        """A pod that is only listed in its node's description has none on record, and is never taken for a victim."""
-        return ints([UNTOUCHABLE if pod.origin is Origin.LISTED else pod.spec.priority or 0 for pod in self.records])
+        return self._coding.of(_priority).column()
 
     @cached_property
     def started(self) -> Ints:
-        """The scheduler takes a pod without a start time to be starting now, so after all others."""
-        times = (pod.status.start_time for pod in self.records)
-        return ints([int(time.timestamp()) if time else NOT_STARTED for time in times])
+        return self._coding.of(_started).column()
 
     @cached_property
     def terminating(self) -> Mask:
-        return np.array([pod.metadata.deletion_timestamp is not None for pod in self.records], bool)
+        return self._coding.of(_is_terminating).column().astype(bool)
 
     @cached_property
     def has_listed(self) -> bool:
-        return any(pod.origin is Origin.LISTED for pod in self.records)
+        return bool((self.priority == UNTOUCHABLE).any())
+
+    def places(self, number: Mapping[str, int]) -> Ints:
+        """Where the input has each pod, given each node's number."""
+        names, _, codes = self._coding.of(_place)
+        return ints([number.get(name, NOWHERE) for name in names])[codes]
 
     @cached_property
     def nominees(self) -> list[tuple[int, str]]:
         """The waiting pods that have been promised a node, and its name."""
-        named = ((row, pod) for row, pod in enumerate(self.records) if pod.status.nominated_node_name)
         return [
             (row, p.status.nominated_node_name)
-            for row, p in named
+            for row, p in self._having(_nomination)
             if not (p.spec.node_name or p.is_finished or p.is_terminating)
         ]
 
+    def _having(self, attribute: Attribute) -> list[tuple[int, Pod]]:
+        return [(row, self.records[row]) for row in self._coding.of(attribute).rows()]
+
     @cached_property
     def namespaces(self) -> dict[str, Ints]:
-        rows: dict[str, list[int]] = {}
-        for row, pod in enumerate(self.records):
-            rows.setdefault(pod.metadata.namespace or "default", []).append(row)
-        return {namespace: ints(found) for namespace, found in rows.items()}
+        names, _, codes = self._coding.of(_namespace)
+        groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=len(names))))
+        return {name: rows for name, rows in zip(names, groups, strict=False) if len(rows)}
 
     def select(self, selector: LabelSelector | None, namespaces: Iterable[str]) -> Mask:
         mask = self.none()
@@ -101,26 +154,13 @@ class PodTable:
     @cached_property
     def _shapes(self) -> tuple[list[Pod], Ints]:
         """One pod for each distinct set of containers, and which each row has. Replicas are worked out once."""
-        encode = msgpack.Encoder().encode
-        codes: dict[bytes, int] = {}
-        examples: list[Pod] = []
-        shape_of = []
-        for pod in self.records:
-            spec, status = pod.spec, pod.status
-            statuses = status.container_statuses + status.init_container_statuses
-            resize = (statuses, is_resize_infeasible(pod)) if statuses and statuses[0].resources else statuses
-            shape = encode(
-                (spec.containers, spec.init_containers, spec.resources, spec.overhead, spec.host_network, resize)
-            )
-            code = codes.setdefault(shape, len(codes))
-            if code == len(examples):
-                examples.append(pod)
-            shape_of.append(code)
-        return examples, ints(shape_of)
+        return self._coding.of(_shape)[1:]
 
     @cached_property
     def _booked(self) -> list[Amounts]:
-        return [pod_requests(pod, self.rules, resized=True) for pod in self._shapes[0]]
+        known = self._known
+        self._known = known + [pod_requests(pod, self.rules, resized=True) for pod in self._shapes[0][len(known) :]]
+        return self._known
 
     @cached_property
     def _scored(self) -> list[Amounts]:
@@ -158,7 +198,7 @@ class PodTable:
     @cached_property
     def volumes(self) -> list[tuple[int, Volume]]:
         """Claims and inline disks, each with the row of its pod."""
-        mounts = ((row, volume) for row, pod in enumerate(self.records) for volume in pod.spec.volumes)
+        mounts = ((row, volume) for row, pod in self._having(_has_storage) for volume in pod.spec.volumes)
         return [(row, volume) for row, volume in mounts if volume.is_claim or volume.is_disk]
 
     @cached_property
@@ -177,14 +217,14 @@ class PodTable:
     @cached_property
     def repelling(self) -> TermIndex:
         """Every pod's required anti-affinity."""
-        pods = enumerate(self.records)
+        pods = self._having(_has_affinity)
         terms = ((row, term, 1) for row, pod in pods for term in pod.spec.affinity.pod_anti_affinity.required)
         return TermIndex(self.records, self.labels, terms)
 
     @cached_property
     def attracting(self) -> TermIndex:
         """Every pod's required affinity."""
-        pods = enumerate(self.records)
+        pods = self._having(_has_affinity)
         terms = ((row, term, 1) for row, pod in pods for term in pod.spec.affinity.pod_affinity.required)
         return TermIndex(self.records, self.labels, terms)
 
@@ -193,7 +233,7 @@ class PodTable:
         """Every pod's preferred affinity, and with negative weights its preferred anti-affinity."""
         terms = (
             (row, each.pod_affinity_term, sign * each.weight)
-            for row, pod in enumerate(self.records)
+            for row, pod in self._having(_has_affinity)
             for sign, side in ((1, pod.spec.affinity.pod_affinity), (-1, pod.spec.affinity.pod_anti_affinity))
             for each in side.preferred
         )

@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from scheduling.sources import limits
 from scheduling.sources.unpacking import Member
 
-CHUNK = 4 * limits.MEGABYTE
+# Small enough to stay in the cache, and for the allocator to reuse its memory.
+CHUNK = 1 << 16
+LONG_LINE = 4 * limits.MEGABYTE
 START, END = b"==== START logs for ", b"==== END logs for "
 _SIGN_OFF = re.compile(rb"Cluster info dumped to [^\n]*\s*\Z")
 
@@ -26,11 +28,11 @@ def _chunks(member: Member) -> Iterator[bytes]:
     if encoding.startswith("utf-8"):
         member.stream.read(len(codecs.BOM_UTF8) if encoding == "utf-8-sig" else 0)
         while chunk := member.stream.read(CHUNK):
-            yield chunk + member.stream.readline(CHUNK)
+            yield chunk + member.stream.readline(LONG_LINE)
         return
     reader = io.TextIOWrapper(member.stream, encoding, newline="")
     while text := reader.read(CHUNK):
-        yield (text + reader.readline(CHUNK)).encode()
+        yield (text + reader.readline(LONG_LINE)).encode()
 
 
 def content(member: Member, kept_before: int, packed_size: int) -> bytearray:

@@ -55,6 +55,7 @@ def latest(cluster_id: UUID) -> Current:
             if (known := _known.get(cluster_id)) is None or known.revision < revision:
                 since = (known.revision, known.inventory) if known and known.revision >= swept else ()
                 inventory = stored(cluster_id, *since)
-                known = _known[cluster_id] = Current(revision, inventory, Scheduler(inventory))
+                scheduler = Scheduler(inventory, earlier=known.scheduler if known else None)
+                known = _known[cluster_id] = Current(revision, inventory, scheduler)
     known.scheduler.inventory.now = timezone.now()
     return known

@@ -104,7 +104,7 @@ class Watcher:
 
     def _reindex(self, now: datetime) -> tuple[Scheduler, dict[str, object]]:
         inventory, snapshot, earlier = self._mirror.inventory, self._snapshot, self._scheduler
-        scheduler = Scheduler(inventory)
+        scheduler = Scheduler(inventory, earlier=earlier)
         scheduler.inventory.now, self._revision = now, self._revision + 1
         nodes = {row.name: row for row in rows.nodes(snapshot, scheduler.cluster)}
         self._nodes.keep_only(nodes)
