@@ -6,7 +6,6 @@ import threading
 
 import httpx
 import pytest
-from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
 from tests.builders import ROOT, incident
@@ -14,6 +13,7 @@ from tests.conformance.controlplane import free_port
 from tests.conftest import program
 from tests.live.conftest import command
 from tests.system.conftest import clean_environment
+from tests.team.provider import providing
 
 
 @pytest.fixture
@@ -59,16 +59,17 @@ def tls_proxy(tmp_path):
 
 def test_single_sign_on_behind_tls_under_a_prefix(tls_proxy, browser, tmp_path):
     (url, port), pause = tls_proxy, tmp_path / "pause"
-    people = [
-        User(sub="ann", claims={"preferred_username": "ann", "groups": ["sre", "root"]}),
-        User(sub="eve", claims={"groups": ["sales"]}),
-    ]
-    with run_server_in_thread(user_claims=people) as provider:
-        oidc = {
-            "OIDC_ISSUER": f"http://localhost:{provider.server_port}",
-            "OIDC_CLIENT_ID": "unpend",
-            "OIDC_CLIENT_SECRET": "s",
-        }
+    wrong = {
+        "forger": {},
+        "stale": {"exp": 1},
+        "replayed": {"nonce": "x"},
+        "misled": {"aud": "x"},
+        "alien": {"iss": "x"},
+    }
+    people = {name: claims | {"groups": ["sre"]} for name, claims in wrong.items()}
+    people |= {"ann": {"preferred_username": "ann", "groups": ["sre", "root"]}, "eve": {"groups": ["sales"]}}
+    with providing(people) as issuer:
+        oidc = {"OIDC_ISSUER": issuer, "OIDC_CLIENT_ID": "unpend", "OIDC_CLIENT_SECRET": "s"}
         env = clean_environment(URL=url, DATA_DIR=tmp_path, OIDC_ALLOWED_GROUPS="sre", OIDC_ADMIN_GROUP="root", **oidc)
         assert (
             command("manage", "check", "--deploy", env=env).stdout
@@ -93,7 +94,8 @@ def test_single_sign_on_behind_tls_under_a_prefix(tls_proxy, browser, tmp_path):
                 )
                 page.goto(f"{url}/oidc/callback?code=forged&state=forged")
                 expect(page.get_by_role("alert").first).to_contain_text("Single sign-on failed")
-                for name, outcome in (("eve", "none of the groups"), ("ann", "Take a snapshot")):
+                refused = [(name, "Single sign-on failed") for name in wrong]
+                for name, outcome in (*refused, ("eve", "none of the groups"), ("ann", "Take a snapshot")):
                     page.goto(f"{url}/")
                     page.get_by_role("link", name="Use single sign-on").click()
                     page.get_by_role("button", name=name).click()

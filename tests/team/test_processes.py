@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 
+import httpx
 import pytest
 from moto.server import ThreadedMotoServer
 from playwright.sync_api import expect
@@ -129,7 +130,10 @@ def test_no_upload_is_lost_and_no_row_doubled(team, postgres, redis):
     stuck_half_way()
     postgres.stop(signal.SIGQUIT)
     web.pause.unlink()
-    assert [web.http.get(path).status_code for path in ("/livez", "/readyz")] == [200, 503]
+    assert [httpx.get(web.url + path, trust_env=False, timeout=10).status_code for path in ("/livez", "/readyz")] == [
+        200,
+        503,
+    ]
     postgres.start()
     eventually(lambda: web.http.get("/readyz").status_code == 200)
     assert_whole(team, routes)
