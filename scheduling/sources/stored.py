@@ -1,12 +1,15 @@
 """The file in which a snapshot's records are kept.
 
-Its first line names the format. Each further line is JSON: the provenance, then arrays of records.
+Its first line names the format. Each further line is JSON: the provenance and the newest time, then batches of records.
+A batch of pods is an object of `columns`, and any other an array.
 """
 
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import chain, groupby, islice
 from typing import Any
 
 from msgspec import json
@@ -17,7 +20,9 @@ from scheduling.live.resources import api_version
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.kinds import ANY_KIND, RESOURCES
 from scheduling.objects.meta import Object
+from scheduling.objects.pod import Pod
 from scheduling.objects.provenance import Provenance
+from scheduling.sources import columns
 
 # A field may be added to a record with a default. Any other change needs a new format and a reader for this one.
 FORMAT = 1
@@ -26,21 +31,29 @@ HEADER = b"unpend snapshot %d\n" % FORMAT
 BATCH = 2000
 
 _list: Any = list
-_BATCH = json.Decoder(_list[ANY_KIND])
+_BATCH = json.Decoder(_list[ANY_KIND] | columns.Batch)
+
+
+def _batches(inventory: Inventory) -> Iterator[list[Any] | columns.Batch]:
+    writer = columns.Writer()
+    for kind, group in groupby(inventory, type):
+        while batch := list[Any](islice(group, BATCH)):
+            yield writer.batch(batch) if kind is Pod else batch
 
 
 def dump(inventory: Inventory) -> bytes:
-    records = list(inventory)
-    batches = (records[start : start + BATCH] for start in range(0, len(records), BATCH))
-    return HEADER + b"\n".join(map(json.encode, (inventory.provenance, *batches)))
+    return HEADER + b"\n".join(map(json.encode, chain([(inventory.provenance, inventory.now)], _batches(inventory))))
 
 
 def load(data: bytes) -> Inventory:
-    lines = io.BytesIO(data)
+    lines, reader = io.BytesIO(data), columns.Reader()
     if lines.readline() != HEADER:
         raise InputError("This snapshot was stored by a newer Unpend. Upgrade to open it.")
-    provenance = json.decode(lines.readline(), type=Provenance)
-    return Inventory((record for line in lines for record in _BATCH.decode(line)), provenance)
+    provenance, now = json.decode(lines.readline(), type=tuple[Provenance, datetime | None])
+    batches = (each if isinstance(each, list) else reader.pods(each) for each in map(_BATCH.decode, lines))
+    inventory = Inventory(chain.from_iterable(batches), provenance)
+    inventory.now = now
+    return inventory
 
 
 def as_list(records: Iterable[Object]) -> bytes:

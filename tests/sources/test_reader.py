@@ -145,3 +145,11 @@ def test_nothing_outside_the_allow_list_is_stored():
 def test_stored_records_come_back_whole():
     inventory = read_bytes((DATA / "inputs" / "get.yaml").read_bytes())
     assert list(stored.load(stored.dump(inventory))) == list(inventory)
+
+
+def test_a_snapshot_stored_in_format_1_opens(monkeypatch):
+    inventory = read_bytes((DATA / "incidents/volumes-in-two-zones.json").read_bytes())
+    opened = stored.load((DATA / "stored-1").read_bytes())
+    assert (list(opened), opened.now) == (list(inventory), inventory.now)
+    monkeypatch.setattr(stored, "BATCH", 2)
+    assert list(stored.load(stored.dump(inventory))) == list(inventory)

@@ -96,7 +96,7 @@ class Snapshot(models.Model):
 
 
 class Node(models.Model):
-    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="nodes")
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="nodes", db_index=False)
     name = models.TextField()
     zone = models.TextField(blank=True)
     pool = models.TextField(blank=True)
@@ -108,6 +108,9 @@ class Node(models.Model):
     memory_allocatable = models.BigIntegerField()
     memory_requested = models.BigIntegerField()
     pod_count = models.PositiveIntegerField()
+
+    class Meta:
+        indexes: ClassVar = [models.Index(fields=["snapshot", "zone", "pool", "name"])]
 
     def __str__(self) -> str:
         return self.name
@@ -127,7 +130,11 @@ class Pod(models.Model):
     classic = models.TextField(blank=True)
 
     class Meta:
-        indexes: ClassVar = [models.Index(fields=["snapshot", "pending"])]
+        # SQLite uses no ordinary index for a bare `WHERE pending`, which is how Django writes it.
+        indexes: ClassVar = [
+            models.Index(fields=["snapshot"]),
+            models.Index(fields=["snapshot", "cause"], condition=models.Q(pending=True), name="pending_pods"),
+        ]
 
     def __str__(self) -> str:
         return self.key
