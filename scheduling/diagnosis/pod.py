@@ -7,15 +7,16 @@ from scheduling.diagnosis.finding import Finding
 from scheduling.engine.decision import Decision, Verdict
 
 
-def pod_findings(decision: Decision) -> list[Finding]:
-    """The first that has a title is the cause."""
-    found = [each for check in waiting.CHECKS for each in check(decision)]
-    if decision.verdict in (Verdict.UNSCHEDULABLE, Verdict.PREEMPTS) and len(decision.nodes):
-        blocked = [each for check in filters.CHECKS for each in check(decision)]
-        # A pod that can preempt is not stuck, so for it these are remarks and not the cause.
-        found += (
-            blocked
-            if decision.verdict is Verdict.UNSCHEDULABLE
-            else [each._replace(title="") for each in blocked if each.code != "hidden-blocker"]
-        )
-    return found
+def own_findings(decision: Decision) -> list[Finding]:
+    """Those that can differ between replicas."""
+    return [each for check in waiting.CHECKS for each in check(decision)]
+
+
+def filter_findings(decision: Decision) -> list[Finding]:
+    if decision.verdict not in (Verdict.UNSCHEDULABLE, Verdict.PREEMPTS) or not len(decision.nodes):
+        return []
+    found = [each for check in filters.CHECKS for each in check(decision)]
+    if decision.verdict is Verdict.UNSCHEDULABLE:
+        return found
+    # A pod that can preempt is not stuck, so for it these are remarks and not the cause.
+    return [each._replace(title="") for each in found if each.code != "hidden-blocker"]

@@ -108,12 +108,12 @@ class Inventory:
     @cached_property
     def now(self) -> datetime | None:
         """The newest time on record. A snapshot may be read weeks later, so the clock says nothing."""
-        times = {record.metadata.creation_timestamp for record in self}
-        times.update(event.time for event in self.of(Event).values())
-        times.update([each.last_transition_time for pod in self.of(Pod).values() for each in pod.status.conditions])
+        times = [record.metadata.creation_timestamp for record in self]
+        times += [event.time for event in self.of(Event).values()]
+        times += [each.last_transition_time for pod in self.of(Pod).values() for each in pod.status.conditions]
         for node in self.of(Node).values():
             for condition in node.status.conditions:
-                times.update((condition.last_heartbeat_time, condition.last_transition_time))
+                times += condition.last_heartbeat_time, condition.last_transition_time
         return max(filter(None, times), default=None)
 
     @cached_property

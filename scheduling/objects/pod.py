@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from typing import ClassVar
 
-from msgspec import field
+from msgspec import field, msgpack
 from msgspec.structs import force_setattr
 
 from scheduling.objects.affinity import Affinity, TopologySpreadConstraint
@@ -181,6 +181,14 @@ class Pod(Object, frozen=True):
     def belongs_to_node(self) -> bool:
         """A DaemonSet's pod or a static one, which cannot run anywhere else."""
         return self.owner_kind in ("DaemonSet", "Node")
+
+    @property
+    def shape(self) -> bytes:
+        """Equal for pods about which the scheduler must decide alike."""
+        spec = self.spec
+        has_own = spec.resource_claims or self.status.nominated_node_name or any(v.ephemeral for v in spec.volumes)
+        own = self.name if has_own else ""
+        return msgpack.encode((self.namespace, self.labels, spec, self.controller, self.origin, self.admission, own))
 
     def condition(self, kind: str) -> PodCondition | None:
         return next((each for each in self.status.conditions if each.type == kind), None)

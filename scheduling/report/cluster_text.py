@@ -28,9 +28,8 @@ class _Group:
 class Overview:
     def __init__(self, scheduler: Scheduler, pods: Sequence[Pod]) -> None:
         self._groups: dict[tuple[Verdict, str], _Group] = {}
-        for pod in sorted(pods, key=lambda pod: pod.waiting_since or LONG_AGO):
-            explanation = Explanation(scheduler, pod)
-            self._groups.setdefault((explanation.verdict, explanation.cause), _Group(explanation)).pods.append(pod)
+        for each in explanations(scheduler, sorted(pods, key=lambda pod: pod.waiting_since or LONG_AGO)):
+            self._groups.setdefault((each.verdict, each.cause), _Group(each)).pods.append(each.pod)
 
     @property
     def all_placed(self) -> bool:

@@ -10,6 +10,7 @@ from scheduling.engine.decision import Decision, Verdict
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.pod import Pod
 from scheduling.report.explanation import Explanation
+from scheduling.report.replicas import explanations
 
 Json = dict[str, Any]
 
@@ -49,9 +50,9 @@ def _detail(decision: Decision) -> Json:
 
 def report(scheduler: Scheduler, pods: Iterable[Pod], *, detail: bool) -> Json:
     entries, findings = {}, []
-    for pod in pods:
-        explanation = Explanation(scheduler, pod)
-        entries[pod.key] = pod_entry(explanation, detail=detail)
+    # A fix names its pod, so the detail is each pod's own.
+    for explanation in (Explanation(scheduler, pod) for pod in pods) if detail else explanations(scheduler, list(pods)):
+        entries[explanation.pod.key] = pod_entry(explanation, detail=detail)
         findings += explanation.findings
     unique = dict.fromkeys(findings + cluster_findings(scheduler.cluster))
     listed = [{"code": each.code, "subject": each.subject, "summary": each.summary} for each in unique]

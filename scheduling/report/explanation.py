@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
 from scheduling.diagnosis.cluster import after_binding, node_findings
 from scheduling.diagnosis.finding import Finding
-from scheduling.diagnosis.pod import pod_findings
-from scheduling.engine.decision import Verdict
+from scheduling.diagnosis.pod import filter_findings, own_findings
+from scheduling.engine.decision import Decision, Verdict
 from scheduling.engine.filtering import labels_on
 from scheduling.engine.scheduler import Scheduler
 from scheduling.fixes.search import Search, search
@@ -34,9 +35,12 @@ STATUS = {
 
 
 class Explanation:
-    def __init__(self, scheduler: Scheduler, pod: Pod) -> None:
-        self.scheduler, self.pod = scheduler, pod
-        self.decision = scheduler.decide(pod)
+    def __init__(self, scheduler: Scheduler, pod: Pod, alike: Explanation | None = None) -> None:
+        """`alike` is that of a waiting pod of the same shape. It only saves time."""
+        self.scheduler, self.pod, self._alike = scheduler, pod, alike
+        self.decision: Decision = copy(alike.decision) if alike else scheduler.decide(pod)
+        if alike:
+            self.decision.pod = pod
         self.verdict = self.decision.verdict
         self.current_node = scheduler.node_of(pod)
 
@@ -63,10 +67,20 @@ class Explanation:
         return agreement(self.scheduler, self.decision, self.recorded) if self.recorded and self.is_waiting else None
 
     @cached_property
+    def _filter_findings(self) -> list[Finding]:
+        if self._alike is None:
+            return filter_findings(self.decision)
+        subjects = {f"Pod/{self._alike.pod.key}": f"Pod/{self.pod.key}"}
+        return [
+            each._replace(subject=subjects.get(each.subject, each.subject)) for each in self._alike._filter_findings
+        ]
+
+    @cached_property
     def findings(self) -> list[Finding]:
-        return (
-            pod_findings(self.decision) if self.is_waiting else list(after_binding(self.pod, self.scheduler.inventory))
-        )
+        """The first that has a title is the cause."""
+        if self.is_waiting:
+            return own_findings(self.decision) + self._filter_findings
+        return list(after_binding(self.pod, self.scheduler.inventory))
 
     @property
     def root_cause(self) -> Finding | None:

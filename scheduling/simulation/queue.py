@@ -5,8 +5,6 @@ from __future__ import annotations
 import heapq
 from dataclasses import dataclass, field
 
-from msgspec import msgpack
-
 from scheduling.diagnosis.waiting import is_unserved
 from scheduling.engine.decision import Decision, Verdict
 from scheduling.engine.placement import moves_for
@@ -21,13 +19,6 @@ from scheduling.simulation.world import Progress, World
 MOST_HINTS = 50
 # Their answers hang on other pods, though not in a way that preemption could mend.
 SWAYED_BY_PODS = ("DynamicResources", "ServiceAffinity")
-
-
-def shape(pod: Pod) -> bytes:
-    """Equal for pods about which the scheduler must decide alike."""
-    has_own = pod.spec.resource_claims or pod.status.nominated_node_name or any(v.ephemeral for v in pod.spec.volumes)
-    own = pod.name if has_own else ""
-    return msgpack.encode((pod.namespace, pod.labels, pod.spec, pod.controller, pod.origin, pod.admission, own))
 
 
 @dataclass
@@ -115,13 +106,13 @@ class Queue:
         if world.held_by(pod):
             self._held.append(pod.key)
             return
-        if self._parked and (parked := self._parked.get(shape(pod))):
+        if self._parked and (parked := self._parked.get(pod.shape)):
             # Even if it has been woken: its elders go first, in the next pass.
             parked.keys.append(pod.key)
             return
         decision = world.state.decide(pod)
         if is_unserved(decision) or not (moves := moves_for(decision, 0)):
-            parked = self._parked[shape(pod)] = Parked.after(decision, world)
+            parked = self._parked[pod.shape] = Parked.after(decision, world)
             parked.keys.append(pod.key)
             if pod.status.nominated_node_name and decision.preemption and not decision.preemption.ineligible:
                 world.withdraw_nomination(pod)

@@ -18,7 +18,7 @@ from scheduling.objects.pod import Pod
 from scheduling.simulation import node_steps, steps, workload_steps
 from scheduling.simulation.checking import check
 from scheduling.simulation.node_changes import node_changes
-from scheduling.simulation.queue import Queue, shape
+from scheduling.simulation.queue import Queue
 from scheduling.simulation.result import End, Result
 from scheduling.simulation.world import Progress, World
 from scheduling.wording import counted, listed
@@ -106,7 +106,7 @@ def conclude(world: World, progress: Progress = quietly) -> Result:
             held.append(pod)
             message = f"Its StatefulSet does not create it until {earlier} is ready."
         else:
-            message = messages.get(alike := shape(pod)) or messages.setdefault(alike, why_pending(state.decide(pod)))
+            message = messages.get(alike := pod.shape) or messages.setdefault(alike, why_pending(state.decide(pod)))
         world.fates[key] = replace(world.fates[key], end=End.HELD if earlier else End.PENDING, message=message)
     for pod in held:
         state.remove(pod)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import repeat
-from operator import attrgetter
 from typing import Any
 
 from msgspec import Raw, Struct, json
-from msgspec.structs import FieldInfo, fields
+from msgspec.structs import FieldInfo, astuple, fields
 
 from scheduling.objects.pod import Pod
 
@@ -44,14 +43,15 @@ class Writer:
         return Batch(len(pods), dict(self._columns(pods, Pod, "")))
 
     def _columns(self, records: Sequence[Any], kind: type[Struct], path: str) -> Iterable[tuple[str, Column]]:
-        for field in _fields(kind):
-            name, values = path + field.encode_name, list(map(attrgetter(field.name), records))
-            if name in PARTS:
+        for field, values in zip(_fields(kind), zip(*map(astuple, records), strict=True), strict=True):
+            if (name := path + field.encode_name) in PARTS:
                 yield from self._columns(values, field.type, f"{name}.")
                 continue
-            if values[0] == values[-1] and values.count(values[0]) == len(values):
-                del values[1:]
-            known, texts = self._known.setdefault(name, {}), list(map(self._encode, values))
+            is_constant = values[0] == values[-1] and values.count(values[0]) == len(values)
+            known, texts = (
+                self._known.setdefault(name, {}),
+                list(map(self._encode, values[:1] if is_constant else values)),
+            )
             new = [text for text in dict.fromkeys(texts) if text not in known]
             known.update(zip(new, range(len(known), len(known) + len(new)), strict=True))
             yield name, Column(Raw(b"[%s]" % b",".join(new)), list(map(known.__getitem__, texts)))

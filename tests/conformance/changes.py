@@ -25,7 +25,8 @@ from tests.conformance.workloads import NAMESPACE, generate, pod_spec
 
 PODS = "/api/v1/namespaces/default/pods"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
-QUIET_SECONDS = 1.3
+# A pod can wait a second in backoff, and another until the scheduler looks at that queue.
+QUIET_SECONDS = 2.5
 UNREACHABLE = [{"key": "node.kubernetes.io/unreachable", "effect": each} for each in ("NoSchedule", "NoExecute")]
 
 
@@ -70,7 +71,8 @@ class Running(Cluster):
                         raise
                     blocked.add(f"default/{meta['labels']['app']}")
         self.blocked = blocked
-        return [(each["metadata"]["uid"], each["metadata"]["resourceVersion"]) for each in pods + self.items(BUDGETS)]
+        watched = pods + self.items(BUDGETS) + self.items("/api/v1/persistentvolumeclaims")
+        return [(each["metadata"]["uid"], each["metadata"]["resourceVersion"]) for each in watched]
 
     def settle(self):
         """Until nothing has changed for longer than the scheduler's backoff, and it has tried every waiting pod."""

@@ -58,7 +58,11 @@ class Judge:
             self.plane.create(each)
         self.plane.start_scheduler(scheduler_config(self.extender, [], []), "--vmodule=schedule_one=10")
         bound = {}
-        found = [fault for decision, node in seen for fault in self.ask(decision, node, bound)]
+        found = []
+        for decision, node in seen:
+            # The scheduler's queue can hear of the probe before its cache has the newest bound pod. So ask twice.
+            if list(self.ask(decision, node, bound)):
+                found += self.ask(decision, node, bound)
         self.plane.stop("kube-scheduler")
         self.plane.call("DELETE", collection_path("v1", "Pod", "default"), {"gracePeriodSeconds": 0})
         for each in objects:

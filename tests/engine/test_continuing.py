@@ -1,4 +1,4 @@
-"""A scheduler that takes over an earlier one's work decides as a new one does."""
+"""Work that is taken over, from an earlier state or from a replica, gives what new work would."""
 
 import random
 
@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.node import Node
-from scheduling.objects.pod import Pod
+from scheduling.objects.pod import Pod, PodStatus
 from scheduling.report.contract import pod_entry
 from scheduling.report.explanation import Explanation
+from scheduling.report.replicas import explanations
+from tests.builders import DATA, read_bytes
 from tests.conformance.compare import CASES, read_cases, scheduler_of
 
 
@@ -30,3 +32,19 @@ def test_through_random_changes(seed):
         inventory = scheduler.given.changed([edited, *rng.sample(strangers, 2)], [gone, *nodes[: len(nodes) > 4]])
         scheduler = Scheduler(inventory, scheduler.version, earlier=scheduler)
         assert answers(scheduler) == answers(Scheduler(inventory, scheduler.version))
+
+
+@pytest.mark.parametrize("path", sorted((DATA / "incidents").glob("*-*.json")), ids=lambda path: path.stem)
+def test_replicas_are_explained_as_each_would_be_alone(path):
+    inventory = read_bytes(path.read_bytes())
+    twins = [
+        replace(pod, metadata=replace(pod.metadata, name=f"twin-{pod.name}", uid="twin"), status=PodStatus("Pending"))
+        for pod in Scheduler(inventory).pending
+    ]
+    scheduler = Scheduler(inventory.changed(twins))
+
+    def told(each):
+        return pod_entry(each, detail=False), each.findings, each.cause, each.lead
+
+    alone = [told(Explanation(scheduler, pod)) for pod in scheduler.pending]
+    assert list(map(told, explanations(scheduler, scheduler.pending))) == alone

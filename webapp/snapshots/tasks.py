@@ -11,7 +11,7 @@ from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.events import Event as EventRecord
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.pod import Pod as PodRecord
-from scheduling.report.explanation import Explanation
+from scheduling.report.replicas import explanations
 from scheduling.sources.reader import read
 from webapp import worker
 from webapp.celery import app
@@ -39,9 +39,9 @@ def publish(job: Job, inventory: Inventory, percent: int) -> None:
     """From stored records to a snapshot that is ready. `percent` is where the progress bar stands."""
     snapshot, scheduler = job.snapshot, Scheduler(inventory)
     cluster, pending = scheduler.cluster, []
-    for number, pod in enumerate(scheduler.pending):
+    for number, explanation in enumerate(explanations(scheduler, scheduler.pending)):
         job.report("Trying each pending pod on every node", percent + (98 - percent) * number / len(scheduler.pending))
-        pending.append(rows.pending_pod(snapshot, Explanation(scheduler, pod)))
+        pending.append(rows.pending_pod(snapshot, explanation))
     nodes, fields = list(rows.nodes(snapshot, cluster)), rows.summary(scheduler)
     events = [rows.event(snapshot, each) for each in inventory.of(EventRecord).values()]
     opened.keep(snapshot.id, scheduler)
