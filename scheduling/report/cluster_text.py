@@ -15,6 +15,7 @@ from scheduling.objects.inventory import LONG_AGO
 from scheduling.objects.pod import Pod
 from scheduling.report.explanation import STATUS, Explanation
 from scheduling.report.pod_text import VERDICT_STYLE
+from scheduling.report.replicas import explanations
 from scheduling.report.terminal import fields, indented, text
 from scheduling.wording import counted, listed
 
