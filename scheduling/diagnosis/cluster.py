@@ -109,5 +109,18 @@ def _never_created(inventory: Inventory) -> Iterator[Finding]:
 def cluster_findings(cluster: Cluster) -> list[Finding]:
     found = [each for number in range(len(cluster.nodes)) for each in node_findings(cluster, number)]
     found += _never_created(cluster.inventory)
-    unsettled = (pod for pod in cluster.pods.records if pod.status.phase in ("Pending", "Failed"))
+    troubled = {
+        each.subject.name for each in cluster.inventory.of(Event).values() if each.reason in NOT_STARTING_EVENTS
+    }
+    unsettled = (
+        pod
+        for pod in cluster.pods.records
+        if (status := pod.status).phase in ("Pending", "Failed")
+        and (
+            status.reason
+            or status.container_statuses
+            or status.init_container_statuses
+            or pod.metadata.name in troubled
+        )
+    )
     return found + [each for pod in unsettled for each in after_binding(pod, cluster.inventory)]

@@ -23,8 +23,8 @@ from scheduling.objects.pod import Pod
 from scheduling.report.explanation import Explanation
 from scheduling.wording import listed, sentence
 
-# A round examines new pods, and then the others in turn, for this long. So a new pod never waits for a thousand old.
-NEW_SECONDS, TURN_SECONDS = 0.3, 0.03
+# A round examines new pods, newest first, and then the others in turn, for this long. So none waits for a thousand.
+NEW_SECONDS, TURN_SECONDS = 0.1, 0.02
 MOST_RECENT = 5000
 # Kinds are watched apart, so a binding can be heard of before the change that allowed it.
 STRAGGLING = timedelta(seconds=2)
@@ -139,7 +139,7 @@ class Examiner:
             self._standings.setdefault(uid, Standing(pod, fits_since=self._fitting.pop(uid, None))).pod = pod
         due = list(self.due(now))
         for turn, seconds in (
-            ([e for e in due if not e.examined], NEW_SECONDS),
+            ([e for e in reversed(due) if not e.examined], NEW_SECONDS),
             ([e for e in due if e.examined], TURN_SECONDS),
         ):
             deadline = time.monotonic() + seconds

@@ -10,7 +10,7 @@ let lastAsked = 0;
 
 htmx.config.wsReconnectDelay = () => 500 + 1500 * Math.random();
 
-// One request at a time, and then a rest as long as half of it, however many changes come in.
+// One request at a time, and then a rest as long as a quarter of it, however many changes come in.
 async function refresh() {
   isWanted = true;
   if (isBusy || document.hidden) return;
@@ -19,7 +19,7 @@ async function refresh() {
   setTimeout(() => {
     isBusy = false;
     if (isWanted) refresh();
-  }, Math.min((Date.now() - lastAsked) / 2, 2000));
+  }, Math.min((Date.now() - lastAsked) / 4, 2000));
 }
 
 function showCutOff() {

@@ -18,6 +18,7 @@ MOST_CARDS = 36
 MOST_TILES = 600
 MOST_BLOCKS = 60
 AMOUNTS = ("cpu_requested", "cpu_allocatable", "memory_requested", "memory_allocatable")
+TILE_FIELDS = ("name", "cordoned", "taints", "troubles", *AMOUNTS)
 
 
 class Tile(NamedTuple):
@@ -91,7 +92,9 @@ class NodeMap:
     def _block(self, totals: dict[str, Any], most: int) -> Block:
         nodes = self._nodes.filter(zone=totals["zone"], pool=totals["pool"])
         # Where not all can be shown, those in trouble are.
-        chosen = list(nodes.order_by(*(("-troubles", "-cordoned") if totals["count"] > most else ()), "name")[:most])
+        ordered = nodes.order_by(*(("-troubles", "-cordoned") if totals["count"] > most else ()), "name")[:most]
+        # Tuples with the same attributes cost a fraction of what hundreds of model instances do.
+        chosen: list[Any] = list(ordered if self.as_cards else ordered.values_list(*TILE_FIELDS, named=True))
         return Block(totals, chosen, [] if self.as_cards else list(map(self._tile, chosen)))
 
     def _tile(self, node: Node) -> Tile:
