@@ -181,6 +181,7 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_PUBLISH_RETRY_POLICY = {"max_retries": 1}
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_TASK_DEFAULT_QUEUE = "uploads"
+CELERY_TASK_ROUTES = {"webapp.simulations.tasks.*": {"queue": "runs"}}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 # With a limit on prefetching, the in-memory broker stalls for two seconds whenever it is reached.

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from webapp import push, worker
-from webapp.celery import RUNS, app
+from webapp.celery import app
 from webapp.explorer.scope import Scope
 from webapp.simulations.models import Run
 from webapp.simulations.questions import Question
@@ -59,6 +59,6 @@ def _answer(job: Job) -> None:
     publish(job, after, ANSWERING)
 
 
-@app.task(queue=RUNS)
+@app.task
 def carry_out(snapshot_id: str) -> None:
     work_on(snapshot_id, _answer)
