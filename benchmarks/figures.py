@@ -55,7 +55,11 @@ def zone(bench: Workbench) -> Iterator[Figure]:
     seconds, placed, pending = bench.ask("simulation", bench.cluster(5000, "owned", 0), "zone-a")
     ms, real = 1000 * seconds / (placed + pending), bench.real(bench.cluster(1000))["ms_per_pod"]
     yield Figure(
-        f"Losing a zone of 5,000 nodes, for each of {placed + pending:,} pods, against that", ms, real, "ms", 1
+        f"Losing a zone of 5,000 nodes, for each of {placed + pending:,} pods, against kube-scheduler at 1,000",
+        ms,
+        real,
+        "ms",
+        1,
     )
 
 
