@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import pytest
 
 from tests.builders import as_json, make, node, pod
@@ -88,6 +91,15 @@ def test_recovery_after_the_upload_was_erased(snapshot, attempts, state):
     Snapshot.objects.update(state="running", attempts=attempts)
     janitor.recover()
     assert Snapshot.objects.get().state == state
+
+
+def test_a_snapshot_that_makes_way_is_freed(upload, settings):
+    settings.CACHED_OBJECTS = 1
+    upload(as_json(node("a"), pod()))
+    first = weakref.ref(opened.scheduler(Snapshot.objects.get().id))
+    gc.collect()
+    upload(as_json(node("a")))
+    assert first() is None
 
 
 def test_opened_snapshots_make_way(upload, settings):

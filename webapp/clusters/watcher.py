@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 import time
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ from webapp.snapshots.models import STEP_LENGTH, Event, Node, Pod, Snapshot
 from webapp.snapshots.tasks import MIRROR_BATCH
 
 HEARTBEAT_SECONDS = 1.0
-SWEEP_SECONDS = 120
+SWEEP_SECONDS, COLLECT_SECONDS = 120, 20
 # Rounds follow each other no faster than this, which is what turns a burst into one write.
 ROUND_SECONDS = 0.1
 
@@ -50,7 +51,7 @@ class Watcher:
         self._unstored: set[tuple[type[Object], str]] = set()
         self._unlisted: dict[tuple[type[Object], str], None] = {}
         self._fault, self._beat, self._is_filled = cluster.fault, 0.0, False
-        self._lag = 0.0
+        self._lag, self._collected = 0.0, time.monotonic()
         self._swept = time.monotonic(), cluster.revision
         self._mirror = Mirror(Connection(target), current.stored(cluster.pk), overlay)
 
@@ -157,3 +158,7 @@ class Watcher:
             self._examiner.notes = []
             push.changed(self._snapshot.group)
         self._scheduler = scheduler
+        # Each round leaves an index with cycles behind, which is too few objects for the collector to mind.
+        if time.monotonic() - self._collected > COLLECT_SECONDS:
+            gc.collect()
+            self._collected = time.monotonic()

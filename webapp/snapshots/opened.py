@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 from collections import OrderedDict
 from uuid import UUID
@@ -30,11 +31,16 @@ def _cached(snapshot_id: UUID) -> Scheduler | None:
 def keep(snapshot_id: UUID, scheduler: Scheduler) -> Scheduler:
     with _changing:
         _opened[snapshot_id] = scheduler
+        count = len(_opened)
         while (
             len(_opened) > 1
             and sum(len(each.inventory) + OVERHEAD for each in _opened.values()) > settings.CACHED_OBJECTS
         ):
             _opened.popitem(last=False)
+        has_made_way = len(_opened) < count
+    # An index has cycles, and the collector counts objects, not the megabytes that hang on them.
+    if has_made_way:
+        gc.collect()
     return scheduler
 
 
