@@ -68,7 +68,6 @@ def test_upload_follow_open_and_share(server, new_page):
 
     page.get_by_role("button", name="Revoke").click()
     expect(page.get_by_role("button", name="Revoke")).to_have_count(0)
-    colleague.get_by_label("Selector on master-1").click()
     expect(colleague.get_by_text("This link does not open anything")).to_be_visible()
 
 

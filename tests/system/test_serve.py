@@ -53,6 +53,6 @@ def test_a_taken_port_or_data_folder_is_explained(server, tmp_path):
         assert (done.returncode, cause in done.stderr) == (2, True)
 
 
-def test_listening_beyond_loopback_warns(server):
+def test_listening_beyond_loopback_says_how_to_get_an_account(server):
     server.start("--host=0.0.0.0")
-    assert "There are no accounts" in server.log.read_text()
+    assert "Run: unpend admin NAME" in server.process.stdout.readline() + server.process.stdout.readline()
