@@ -49,8 +49,7 @@ class Judge:
         self.plane, self.extender, self.serial = plane, Extender(), 0
 
     def faults(self, seen):
-        # The API server closes a connection that has been idle for 90 seconds.
-        self.plane.connection, first = self.plane.connect(), seen[0][0].cluster
+        first = seen[0][0].cluster
         objects = [creatable(node) for node in first.nodes.records]
         for kind, version in SURROUNDINGS.items():
             records = first.inventory.of(KINDS[kind]).values()
