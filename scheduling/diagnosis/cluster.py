@@ -106,21 +106,17 @@ def _never_created(inventory: Inventory) -> Iterator[Finding]:
             yield Finding("outside-scheduler", f"{kind}/{key}", summary)
 
 
+def _reports_trouble(pod: Pod) -> bool:
+    status = pod.status
+    has_news = status.reason or status.container_statuses or status.init_container_statuses
+    return status.phase in ("Pending", "Failed") and bool(has_news)
+
+
 def cluster_findings(cluster: Cluster) -> list[Finding]:
+    inventory, pods = cluster.inventory, cluster.inventory.of(Pod)
     found = [each for number in range(len(cluster.nodes)) for each in node_findings(cluster, number)]
-    found += _never_created(cluster.inventory)
-    troubled = {
-        each.subject.name for each in cluster.inventory.of(Event).values() if each.reason in NOT_STARTING_EVENTS
-    }
-    unsettled = (
-        pod
-        for pod in cluster.pods.records
-        if (status := pod.status).phase in ("Pending", "Failed")
-        and (
-            status.reason
-            or status.container_statuses
-            or status.init_container_statuses
-            or pod.metadata.name in troubled
-        )
-    )
-    return found + [each for pod in unsettled for each in after_binding(pod, cluster.inventory)]
+    found += _never_created(inventory)
+    troubled = (each.subject.key for each in inventory.of(Event).values() if each.reason in NOT_STARTING_EVENTS)
+    unsettled = {pod.key: pod for _, pod in cluster.pods.having(_reports_trouble)}
+    unsettled |= {key: pods[key] for key in troubled if key in pods}
+    return found + [each for pod in unsettled.values() for each in after_binding(pod, inventory)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -21,6 +22,8 @@ from scheduling.objects.pod import DEFAULT_SCHEDULER, Pod
 from scheduling.versions import NEWEST, OLDEST, Rules, Version
 from scheduling.wording import counted, listed, sentence
 
+_is_unsaved = attrgetter("is_unsaved")
+
 
 class Scheduler:
     def __init__(self, inventory: Inventory, version: Version | None = None, earlier: Scheduler | None = None) -> None:
@@ -31,14 +34,19 @@ class Scheduler:
         self.version = version or Version.newest(servers) or Version.newest(kubelets)
         self.rules = Rules(self.version or NEWEST)
         self.given = inventory
-        self.inventory, self.rollouts = expand(inventory, self.rules)
-        planned = [pod for each in self.rollouts for pod in each.pods]
-        self.cluster: Cluster = Cluster.build(self.inventory, self.rules, planned, earlier.cluster if earlier else None)
+        self.cluster: Cluster = Cluster.build(inventory, self.rules, earlier=earlier.cluster if earlier else None)
+        unsaved = (pod for _, pod in self.cluster.pods.having(_is_unsaved))
+        self.inventory, self.rollouts = expand(inventory, self.rules, unsaved)
+        if self.rollouts or self.inventory is not inventory:
+            planned = [pod for each in self.rollouts for pod in each.pods]
+            self.cluster = Cluster.build(self.inventory, self.rules, planned, self.cluster)
         self.profiles = Profiles(inventory, self.rules)
 
     @cached_property
     def plan(self) -> Plan:
-        return Plan(self.cluster, self.rollouts, self.decide_in)
+        # Not a method of this object: a cycle would keep a replaced index alive until a full garbage collection.
+        profiles = self.profiles
+        return Plan(self.cluster, self.rollouts, lambda cluster, pod: Decision(cluster, pod, profiles.of(pod)))
 
     @cached_property
     def pending(self) -> list[Pod]:

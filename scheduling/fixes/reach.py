@@ -29,7 +29,7 @@ def freed(scheduler: Scheduler, fix: Fix, pods: Sequence[Pod]) -> int:
     waiting = [changed(pod) for pod in pods[:MOST_TRIED] if pod.origin is not Origin.MANIFEST]
     put = [*waiting, *(edit.after for edit in fix.edits if edit.after)]
     inventory = scheduler.inventory.changed(put, [edit.before for edit in fix.edits if edit.before and not edit.after])
-    cluster, count = Cluster.build(inventory, scheduler.rules), 0
+    cluster, count = Cluster.build(inventory, scheduler.rules, earlier=scheduler.cluster), 0
     for pod in waiting:
         decision = scheduler.decide_in(cluster, pod)
         if decision.verdict.placed:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from scheduling.index.arrays import NOWHERE, Ints, ints
+from scheduling.index.arrays import Ints, ints
 from scheduling.objects.pod import Pod
 
 Attribute = Callable[[Pod], Hashable]
@@ -29,6 +30,11 @@ class Coded(NamedTuple):
         found: list[int] = np.flatnonzero(np.array([bool(each) for each in self.values], bool)[self.codes]).tolist()
         return found
 
+    def groups(self) -> dict[Any, list[int]]:
+        """The rows of each value that some pod has."""
+        rows, ends = np.argsort(self.codes, kind="stable").tolist(), np.cumsum(np.bincount(self.codes)).tolist()
+        return {value: rows[a:b] for value, a, b in zip(self.values, [0, *ends], ends, strict=False) if b > a}
+
 
 class Coding:
     def __init__(self, pods: Sequence[Pod], earlier: Coding | None = None) -> None:
@@ -37,9 +43,9 @@ class Coding:
         if earlier is None or not earlier._pods:
             return
         # Records never change, so the same object has the same values.
-        known = dict(zip(map(id, earlier._pods), range(len(earlier._pods)), strict=True))
-        source = ints([known.get(each, NOWHERE) for each in map(id, pods)])
-        fresh = np.flatnonzero(source == NOWHERE)
+        known, order = earlier._identities, np.argsort(earlier._identities)
+        source = order[np.searchsorted(known[order], self._identities) % len(known)]
+        fresh = np.flatnonzero(known[source] != self._identities)
         # Starting anew now and then lets go of the values that have gone.
         if (arrivals := earlier._arrivals + len(fresh)) > len(pods):
             return
@@ -48,6 +54,10 @@ class Coding:
         for attribute, before in list(earlier._coded.items()):
             coded = self._coded[attribute] = Coded(dict(before.values), list(before.examples), before.codes[source])
             coded.codes[fresh] = _codes(attribute, newcomers, coded.values, coded.examples)
+
+    @cached_property
+    def _identities(self) -> Ints:
+        return np.fromiter(map(id, self._pods), np.int64, len(self._pods))
 
     def of(self, attribute: Attribute) -> Coded:
         if attribute not in self._coded:

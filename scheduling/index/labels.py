@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduling.index.arrays import NOWHERE, Ints, Mask, ints, sums
+from scheduling.objects.meta import Object
 from scheduling.objects.selectors import Requirement
 
 # So many keys are each looked up in a pass of their own, before all are indexed. Selectors tend to use the same few.
@@ -41,8 +42,8 @@ class Domains(NamedTuple):
 
 
 class LabelIndex:
-    def __init__(self, labels: Sequence[Mapping[str, str]]) -> None:
-        self._labels = labels
+    def __init__(self, records: Sequence[Object]) -> None:
+        self._records = records
         self._arrays: dict[tuple[str, str | None], Ints] = {}
         self._domains: dict[str, Domains] = {}
         self._few: dict[str, Mapping[str, Sequence[int]]] = {}
@@ -50,8 +51,8 @@ class LabelIndex:
     @cached_property
     def _postings(self) -> dict[str, dict[str, list[int]]]:
         pairs: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-        for row, labels in enumerate(self._labels):
-            for pair in labels.items():
+        for row, record in enumerate(self._records):
+            for pair in record.metadata.labels.items():
                 pairs[pair].append(row)
         postings: dict[str, dict[str, list[int]]] = {}
         for (key, value), rows in pairs.items():
@@ -66,12 +67,15 @@ class LabelIndex:
         if key not in self._few:
             if len(self._few) >= FEW_KEYS:
                 return self._postings.get(key, {})
-            rows: defaultdict[str, list[int]] = defaultdict(list)
-            for row, labels in enumerate(self._labels):
-                if key in labels:
-                    rows[labels[key]].append(row)
-            self._few[key] = dict(rows)
+            self._few[key] = self._look_up(key)
         return self._few[key]
+
+    def _look_up(self, key: str) -> dict[str, list[int]]:
+        rows: defaultdict[str, list[int]] = defaultdict(list)
+        for row, record in enumerate(self._records):
+            if key in (labels := record.metadata.labels):
+                rows[labels[key]].append(row)
+        return dict(rows)
 
     def rows(self, key: str, value: str | None = None) -> Ints:
         """The rows with this label, of any value if none is given."""
@@ -84,7 +88,7 @@ class LabelIndex:
     def meeting(self, requirement: Requirement) -> Mask:
         """`Requirement.accepts` is the rule. It is asked once for each value that could differ from absence."""
         key, when_absent = requirement.key, requirement.accepts(None)
-        mask = np.full(len(self._labels), when_absent)
+        mask = np.full(len(self._records), when_absent)
         if requirement.operator in ("Exists", "DoesNotExist"):
             mask[self.rows(key)] = not when_absent
             return mask
@@ -93,14 +97,14 @@ class LabelIndex:
         return mask
 
     def select(self, requirements: Iterable[Requirement]) -> Mask:
-        mask = np.ones(len(self._labels), bool)
+        mask = np.ones(len(self._records), bool)
         for requirement in requirements:
             mask &= self.meeting(requirement)
         return mask
 
     def domains(self, key: str) -> Domains:
         if key not in self._domains:
-            codes = np.full(len(self._labels), NOWHERE, np.int64)
+            codes = np.full(len(self._records), NOWHERE, np.int64)
             values = self.values(key)
             codes[self.rows(key)] = np.repeat(np.arange(len(values)), [len(rows) for rows in values.values()])
             self._domains[key] = Domains(codes, list(values))

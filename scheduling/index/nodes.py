@@ -24,7 +24,7 @@ class NodeTable:
         self.records = sorted(nodes, key=lambda node: node.name)
         self.names = [node.name for node in self.records]
         self.number = {name: number for number, name in enumerate(self.names)}
-        self.labels = LabelIndex([node.labels for node in self.records])
+        self.labels = LabelIndex(self.records)
         self._allocatable: dict[str, Ints] = {}
         self._untolerated: dict[tuple[Toleration, ...], dict[Taint, Mask]] = {}
 

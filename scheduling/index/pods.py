@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 
@@ -74,15 +75,34 @@ def _has_affinity(pod: Pod) -> bool:
     return pod.spec.affinity is not NO_AFFINITY
 
 
+@dataclass(frozen=True)
+class _Label:
+    key: str
+
+    def __call__(self, pod: Pod) -> str | None:
+        return pod.metadata.labels.get(self.key)
+
+
+class _CodedLabels(LabelIndex):
+    def __init__(self, pods: Sequence[Pod], coding: Coding) -> None:
+        super().__init__(pods)
+        self._coding = coding
+
+    def _look_up(self, key: str) -> dict[str, list[int]]:
+        found = self._coding.of(_Label(key)).groups()
+        found.pop(None, None)
+        return found
+
+
 class PodTable:
     def __init__(self, pods: Iterable[Pod], rules: Rules, earlier: PodTable | None = None) -> None:
         """What `earlier` has worked out about the same records is taken over."""
         self.records = list(pods)
         self.rules = rules
-        self.labels = LabelIndex([pod.metadata.labels for pod in self.records])
         self._columns: dict[tuple[str, bool], Ints] = {}
         earlier = earlier if earlier is not None and earlier.rules.version == rules.version else None
         self._coding: Coding = Coding(self.records, None if earlier is None else earlier._coding)
+        self.labels: LabelIndex = _CodedLabels(self.records, self._coding)
         # By shape. Codes are only added, so those of the earlier table still hold.
         self._known: list[Amounts] = earlier._known if earlier is not None and self._coding.is_continued else []
 
@@ -130,11 +150,12 @@ class PodTable:
         """The waiting pods that have been promised a node, and its name."""
         return [
             (row, p.status.nominated_node_name)
-            for row, p in self._having(_nomination)
+            for row, p in self.having(_nomination)
             if not (p.spec.node_name or p.is_finished or p.is_terminating)
         ]
 
-    def _having(self, attribute: Attribute) -> list[tuple[int, Pod]]:
+    def having(self, attribute: Attribute) -> list[tuple[int, Pod]]:
+        """A later state of the cluster asks only its new pods, if it is given the same function."""
         return [(row, self.records[row]) for row in self._coding.of(attribute).rows()]
 
     @cached_property
@@ -198,7 +219,7 @@ class PodTable:
     @cached_property
     def volumes(self) -> list[tuple[int, Volume]]:
         """Claims and inline disks, each with the row of its pod."""
-        mounts = ((row, volume) for row, pod in self._having(_has_storage) for volume in pod.spec.volumes)
+        mounts = ((row, volume) for row, pod in self.having(_has_storage) for volume in pod.spec.volumes)
         return [(row, volume) for row, volume in mounts if volume.is_claim or volume.is_disk]
 
     @cached_property
@@ -217,14 +238,14 @@ class PodTable:
     @cached_property
     def repelling(self) -> TermIndex:
         """Every pod's required anti-affinity."""
-        pods = self._having(_has_affinity)
+        pods = self.having(_has_affinity)
         terms = ((row, term, 1) for row, pod in pods for term in pod.spec.affinity.pod_anti_affinity.required)
         return TermIndex(self.records, self.labels, terms)
 
     @cached_property
     def attracting(self) -> TermIndex:
         """Every pod's required affinity."""
-        pods = self._having(_has_affinity)
+        pods = self.having(_has_affinity)
         terms = ((row, term, 1) for row, pod in pods for term in pod.spec.affinity.pod_affinity.required)
         return TermIndex(self.records, self.labels, terms)
 
@@ -233,7 +254,7 @@ class PodTable:
         """Every pod's preferred affinity, and with negative weights its preferred anti-affinity."""
         terms = (
             (row, each.pod_affinity_term, sign * each.weight)
-            for row, pod in self._having(_has_affinity)
+            for row, pod in self.having(_has_affinity)
             for sign, side in ((1, pod.spec.affinity.pod_affinity), (-1, pod.spec.affinity.pod_anti_affinity))
             for each in side.preferred
         )

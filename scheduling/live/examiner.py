@@ -142,10 +142,11 @@ class Examiner:
             ([e for e in reversed(due) if not e.examined], NEW_SECONDS),
             ([e for e in due if e.examined], TURN_SECONDS),
         ):
-            deadline = time.monotonic() + seconds
+            deadline = 0.0
             for standing in turn:
                 yield self._examine(standing, Explanation(scheduler, standing.pod), now)
-                if time.monotonic() > deadline:
+                # The first pod pays for the indexes of the changed cluster, and would leave no time for a second.
+                if time.monotonic() > (deadline := deadline or time.monotonic() + seconds):
                     break
 
     def _examine(self, standing: Standing, explanation: Explanation, now: datetime) -> Examined:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -58,9 +59,9 @@ def _check_size(manifests: list[Pod | Workload], nodes: int) -> None:
         raise InputError(f"Cannot try the manifests: {limits.MANIFEST_PODS.refusal}")
 
 
-def expand(inventory: Inventory, rules: Rules) -> tuple[Inventory, list[Rollout]]:
+def expand(inventory: Inventory, rules: Rules, unsaved: Iterable[Pod]) -> tuple[Inventory, list[Rollout]]:
     """The inventory with whatever is unsaved filled in, and with the claims and controllers that would appear."""
-    put: list[Object] = [admit(pod, inventory, rules) for pod in inventory.of(Pod).values() if pod.is_unsaved]
+    put: list[Object] = [admit(pod, inventory, rules) for pod in unsaved]
     claims = inventory.of(PersistentVolumeClaim)
     new_claims = [claim for claim in claims.values() if claim.origin is Origin.MANIFEST]
     rollouts = []

@@ -73,7 +73,7 @@ class Budgets:
         if budget.key not in self._at_start:
             pods, tally = self._pods.get(budget.namespace, []), Tally(0, Counter())
             if budget.namespace not in self._indexes:
-                self._indexes[budget.namespace] = LabelIndex([pod.labels for pod in pods])
+                self._indexes[budget.namespace] = LabelIndex(pods)
             labels = self._indexes[budget.namespace]
             assert budget.spec.selector is not None
             for row in np.flatnonzero(labels.select(budget.spec.selector.requirements)).tolist():

@@ -152,7 +152,8 @@ def with_manifests(inventory: Inventory, manifests: Sequence[Object], force: boo
 def apply(world: World, step: steps.Apply) -> None:
     old, nodes = world.state.inventory, [each for each in step.manifests if isinstance(each, Node)]
     others = [each for each in step.manifests if not isinstance(each, Node)]
-    new, started = expand(with_manifests(old, others, step.force), world.state.rules)
+    given = with_manifests(old, others, step.force)
+    new, started = expand(given, world.state.rules, (pod for pod in given.of(Pod).values() if pod.is_unsaved))
     world.state.reset(new)
     for rollout in started:
         world.roll(rollout.steps)

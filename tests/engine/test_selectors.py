@@ -3,6 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scheduling.index.labels import LabelIndex
+from scheduling.objects.meta import ObjectMeta
+from scheduling.objects.node import Node
 from scheduling.objects.selectors import LabelSelector, Requirement, matches, parse_selector
 
 KEYS, VALUES = st.sampled_from("abc"), st.sampled_from(["", "1", "7", "x", "-3", "1_0"])
@@ -13,7 +15,8 @@ REQUIREMENTS = st.builds(Requirement, KEYS, OPERATORS, st.lists(VALUES, max_size
 @given(st.lists(st.dictionaries(KEYS, VALUES), max_size=8), st.lists(REQUIREMENTS, max_size=3))
 def test_the_index_selects_what_the_rule_does(objects, requirements):
     selector = LabelSelector(match_expressions=tuple(requirements))
-    assert LabelIndex(objects).select(requirements).tolist() == [matches(selector, labels) for labels in objects]
+    index = LabelIndex([Node(metadata=ObjectMeta(labels=labels)) for labels in objects])
+    assert index.select(requirements).tolist() == [matches(selector, labels) for labels in objects]
 
 
 @pytest.mark.parametrize(

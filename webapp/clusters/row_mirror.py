@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from operator import attrgetter
 from typing import Generic, TypeVar
 
@@ -33,10 +32,6 @@ class RowMirror(Generic[Row]):
             self._due.pop(key, None)
         else:
             self._due[key] = row
-
-    def keep_only(self, keys: Iterable[str]) -> None:
-        for key in (self._written.keys() | self._due.keys()) - set(keys):
-            self.put(key, None)
 
     def flush(self) -> None:
         if self._is_first:

@@ -47,6 +47,7 @@ class Watcher:
             RowMirror(Event, self._snapshot),
         )
         self._scheduler: Scheduler | None = None
+        self._states: dict[str, rows.NodeState] = {}
         # Objects whose record is yet to be stored, and pods and events whose row is.
         self._unstored: set[tuple[type[Object], str]] = set()
         self._unlisted: dict[tuple[type[Object], str], None] = {}
@@ -107,10 +108,10 @@ class Watcher:
         inventory, snapshot, earlier = self._mirror.inventory, self._snapshot, self._scheduler
         scheduler = Scheduler(inventory, earlier=earlier)
         scheduler.inventory.now, self._revision = now, self._revision + 1
-        nodes = {row.name: row for row in rows.nodes(snapshot, scheduler.cluster)}
-        self._nodes.keep_only(nodes)
-        for name, row in nodes.items():
-            self._nodes.put(name, row)
+        before, self._states = self._states, {each.record.name: each for each in rows.node_states(scheduler.cluster)}
+        for name in before | self._states:
+            if (state := self._states.get(name)) != before.get(name):
+                self._nodes.put(name, rows.node_row(snapshot, state) if state else None)
         every = ((kind, key) for kind in (pod.Pod, events.Event) for key in inventory.of(kind))
         changed = (each for each in self._unstored if each[0] in (pod.Pod, events.Event))
         # What has just changed goes before the rest of a first filling.
@@ -158,7 +159,7 @@ class Watcher:
             self._examiner.notes = []
             push.changed(self._snapshot.group)
         self._scheduler = scheduler
-        # Each round leaves an index with cycles behind, which is too few objects for the collector to mind.
+        # A rendered page has cycles, which keep its index alive and are too few objects for the collector to mind.
         if time.monotonic() - self._collected > COLLECT_SECONDS:
             gc.collect()
             self._collected = time.monotonic()

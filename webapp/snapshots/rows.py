@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 from scheduling.diagnosis.cluster import cluster_findings
 from scheduling.engine.decision import Verdict
@@ -28,24 +29,36 @@ def storable_time(time: datetime | None) -> datetime | None:
     return time if time and 1 < time.year < 9999 else None
 
 
-def nodes(snapshot: Snapshot, cluster: Cluster) -> Iterator[Node]:
-    for number, record in enumerate(cluster.nodes.records):
-        yield Node(
-            snapshot=snapshot,
-            name=storable(record.name),
-            zone=storable(record.zone),
-            pool=storable(record.pool),
-            cordoned=record.spec.unschedulable,
-            taints=storable(
-                ", ".join(str(each) for each in record.spec.taints if each.forbids and each.key != node.CORDON.key)
-            ),
-            troubles=", ".join(record.troubles),
-            cpu_allocatable=int(cluster.nodes.allocatable("cpu")[number]),
-            cpu_requested=int(cluster.requested("cpu")[number]),
-            memory_allocatable=int(cluster.nodes.allocatable("memory")[number]),
-            memory_requested=int(cluster.requested("memory")[number]),
-            pod_count=int(cluster.requested("pods")[number]),
-        )
+class NodeState(NamedTuple):
+    """All that a node's row is made from."""
+
+    record: node.Node
+    cpu_allocatable: int
+    cpu_requested: int
+    memory_allocatable: int
+    memory_requested: int
+    pod_count: int
+
+
+def node_states(cluster: Cluster) -> Iterator[NodeState]:
+    columns = [of(each) for each in ("cpu", "memory") for of in (cluster.nodes.allocatable, cluster.requested)]
+    return map(NodeState, cluster.nodes.records, *(each.tolist() for each in (*columns, cluster.requested("pods"))))
+
+
+def node_row(snapshot: Snapshot, state: NodeState) -> Node:
+    record = (amounts := state._asdict()).pop("record")
+    return Node(
+        snapshot=snapshot,
+        name=storable(record.name),
+        zone=storable(record.zone),
+        pool=storable(record.pool),
+        cordoned=record.spec.unschedulable,
+        taints=storable(
+            ", ".join(str(each) for each in record.spec.taints if each.forbids and each.key != node.CORDON.key)
+        ),
+        troubles=", ".join(record.troubles),
+        **amounts,
+    )
 
 
 def plain_pod(snapshot: Snapshot, record: pod.Pod, inventory: Inventory) -> Pod:

@@ -42,7 +42,7 @@ def publish(job: Job, inventory: Inventory, percent: int) -> None:
     for number, explanation in enumerate(explanations(scheduler, scheduler.pending)):
         job.report("Trying each pending pod on every node", percent + (98 - percent) * number / len(scheduler.pending))
         pending.append(rows.pending_pod(snapshot, explanation))
-    nodes, fields = list(rows.nodes(snapshot, cluster)), rows.summary(scheduler)
+    nodes, fields = [rows.node_row(snapshot, each) for each in rows.node_states(cluster)], rows.summary(scheduler)
     events = [rows.event(snapshot, each) for each in inventory.of(EventRecord).values()]
     opened.keep(snapshot.id, scheduler)
     with transaction.atomic():
