@@ -45,6 +45,10 @@ def _fate(pod: Pod, taint: Taint | None, now: datetime | None) -> str:
     )
 
 
+def _is_notable(node: Node) -> bool:
+    return bool(node.troubles or node.is_unreachable or unheeded_taints(node))
+
+
 def node_findings(cluster: Cluster, number: int) -> Iterator[Finding]:
     node: Node = cluster.nodes.records[number]
     keys = {taint.key for taint in node.spec.taints}
@@ -114,7 +118,7 @@ def _reports_trouble(pod: Pod) -> bool:
 
 def cluster_findings(cluster: Cluster) -> list[Finding]:
     inventory, pods = cluster.inventory, cluster.inventory.of(Pod)
-    found = [each for number in range(len(cluster.nodes)) for each in node_findings(cluster, number)]
+    found = [each for number in cluster.nodes.having(_is_notable) for each in node_findings(cluster, number)]
     found += _never_created(inventory)
     troubled = (each.subject.key for each in inventory.of(Event).values() if each.reason in NOT_STARTING_EVENTS)
     unsettled = {pod.key: pod for _, pod in cluster.pods.having(_reports_trouble)}

@@ -23,6 +23,10 @@ from scheduling.versions import Rules
 T = TypeVar("T")
 
 
+def _counts_requests(node: Node) -> bool:
+    return bool(node.status.requested)
+
+
 class Tables:
     """Everything about a cluster that does not depend on where its pods run."""
 
@@ -33,15 +37,15 @@ class Tables:
     def derived(self, build: Callable[[Tables], T]) -> T:
         """An index that only some plugins need, built on first use and then shared."""
         if build not in self._derived:
-            self._derived[build] = build(self)
+            # From a twin, which the index may keep without making a cycle that would outlive the cluster.
+            self._derived[build] = build(Tables(self.inventory, self.nodes, self.pods))
         return cast("T", self._derived[build])
 
     def unattributed(self, resource: str) -> Ints:
         """What a node's description counts as requested beyond the requests of its known pods."""
         rest = np.zeros(len(self.nodes), np.int64)
-        for number, node in enumerate(self.nodes.records):
-            if node.status.requested and resource in node.status.requested:
-                rest[number] = units(resource, node.status.requested[resource])
+        for number in self.nodes.having(_counts_requests):
+            rest[number] = units(resource, (self.nodes.records[number].status.requested or {}).get(resource, "0"))
         if not rest.any():
             return rest
         rest -= np.minimum(rest, sums(len(rest), self.pods.places(self.nodes.number), self.pods.requests(resource)))
@@ -76,7 +80,7 @@ class Cluster:
         cls, inventory: Inventory, rules: Rules, planned: Sequence[Pod] = (), earlier: Cluster | None = None
     ) -> Cluster:
         """`planned` are pods that do not exist yet. One may have the name of a pod that it will replace."""
-        nodes = NodeTable(inventory.of(Node).values())
+        nodes = NodeTable(inventory.of(Node).values(), earlier.nodes if earlier else None)
         pods = PodTable([*inventory.of(Pod).values(), *planned], rules, earlier.pods if earlier else None)
         return cls(Tables(inventory, nodes, pods), pods.places(nodes.number))
 
@@ -86,7 +90,7 @@ class Cluster:
         if others := [record for record in put if not isinstance(record, Pod)]:
             inventory, nodes, node_of = self.inventory.changed(others), self.nodes, self.node_of
             if any(isinstance(record, Node) for record in others):
-                nodes = NodeTable(inventory.of(Node).values())
+                nodes = NodeTable(inventory.of(Node).values(), nodes)
                 node_of = ints([*(nodes.number[name] for name in self.nodes.names), NOWHERE])[node_of]
             cluster = Cluster(Tables(inventory, nodes, self.pods), node_of, self.bookings)
         places = {pod.key: cluster.nodes.number[pod.spec.node_name] for pod in put if isinstance(pod, Pod)}

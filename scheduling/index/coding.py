@@ -1,24 +1,25 @@
-"""Pods by the distinct values of an attribute. A cluster's next state works out only its new pods."""
+"""Pods or nodes by the distinct values of an attribute. A cluster's next state works out only its new ones."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from scheduling.index.arrays import Ints, ints
-from scheduling.objects.pod import Pod
+from scheduling.objects.meta import Object
 
-Attribute = Callable[[Pod], Hashable]
+R = TypeVar("R", bound=Object)
+Attribute = Callable[[R], Hashable]
 
 
-class Coded(NamedTuple):
-    """`values` gives each value its code, and may hold some that no pod has any more. `examples` is by code."""
+class Coded(NamedTuple, Generic[R]):
+    """`values` gives each value its code, and may hold some that no record has any more. `examples` is by code."""
 
     values: dict[Any, int]
-    examples: list[Pod]
+    examples: list[R]
     codes: Ints
 
     def column(self) -> Ints:
@@ -26,49 +27,56 @@ class Coded(NamedTuple):
         return ints(list(self.values))[self.codes]
 
     def rows(self) -> list[int]:
-        """Of the pods whose value is true."""
+        """Of the records whose value is true."""
         found: list[int] = np.flatnonzero(np.array([bool(each) for each in self.values], bool)[self.codes]).tolist()
         return found
 
+    def present(self) -> tuple[list[Any], Ints]:
+        """Only the values that some record has, by first appearance, and which one each row has."""
+        values, codes = list(self.values), self.codes[np.sort(np.unique(self.codes, return_index=True)[1])]
+        renumbered = np.zeros(len(values), np.int64)
+        renumbered[codes] = np.arange(len(codes))
+        return [values[code] for code in codes.tolist()], renumbered[self.codes]
+
     def groups(self) -> dict[Any, list[int]]:
-        """The rows of each value that some pod has."""
+        """The rows of each value that some record has."""
         rows, ends = np.argsort(self.codes, kind="stable").tolist(), np.cumsum(np.bincount(self.codes)).tolist()
         return {value: rows[a:b] for value, a, b in zip(self.values, [0, *ends], ends, strict=False) if b > a}
 
 
-class Coding:
-    def __init__(self, pods: Sequence[Pod], earlier: Coding | None = None) -> None:
-        self._pods, self._coded = pods, dict[Attribute, Coded]()
+class Coding(Generic[R]):
+    def __init__(self, records: Sequence[R], earlier: Coding[R] | None = None) -> None:
+        self._records, self._coded = records, dict[Attribute[R], Coded[R]]()
         self._arrivals, self.is_continued = 0, False
-        if earlier is None or not earlier._pods:
+        if earlier is None or not earlier._records:
             return
         # Records never change, so the same object has the same values.
         known, order = earlier._identities, np.argsort(earlier._identities)
         source = order[np.searchsorted(known[order], self._identities) % len(known)]
         fresh = np.flatnonzero(known[source] != self._identities)
         # Starting anew now and then lets go of the values that have gone.
-        if (arrivals := earlier._arrivals + len(fresh)) > len(pods):
+        if (arrivals := earlier._arrivals + len(fresh)) > len(records):
             return
         self._arrivals, self.is_continued = arrivals, True
-        newcomers = [pods[row] for row in fresh.tolist()]
+        newcomers = [records[row] for row in fresh.tolist()]
         for attribute, before in list(earlier._coded.items()):
             coded = self._coded[attribute] = Coded(dict(before.values), list(before.examples), before.codes[source])
             coded.codes[fresh] = _codes(attribute, newcomers, coded.values, coded.examples)
 
     @cached_property
     def _identities(self) -> Ints:
-        return np.fromiter(map(id, self._pods), np.int64, len(self._pods))
+        return np.fromiter(map(id, self._records), np.int64, len(self._records))
 
-    def of(self, attribute: Attribute) -> Coded:
+    def of(self, attribute: Attribute[R]) -> Coded[R]:
         if attribute not in self._coded:
-            values, examples = dict[Any, int](), list[Pod]()
-            self._coded[attribute] = Coded(values, examples, _codes(attribute, self._pods, values, examples))
+            values, examples = dict[Any, int](), list[R]()
+            self._coded[attribute] = Coded(values, examples, _codes(attribute, self._records, values, examples))
         return self._coded[attribute]
 
 
-def _codes(attribute: Attribute, pods: Sequence[Pod], values: dict[Any, int], examples: list[Pod]) -> Ints:
+def _codes(attribute: Attribute[R], records: Sequence[R], values: dict[Any, int], examples: list[R]) -> Ints:
     """Adds to `values` and `examples`."""
-    codes = ints([values.setdefault(value, len(values)) for value in map(attribute, pods)])
+    codes = ints([values.setdefault(value, len(values)) for value in map(attribute, records)])
     highest = np.maximum.accumulate(codes)
-    examples += [pods[row] for row in np.searchsorted(highest, np.arange(len(examples), len(values))).tolist()]
+    examples += [records[row] for row in np.searchsorted(highest, np.arange(len(examples), len(values))).tolist()]
     return codes

@@ -3,28 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
 from scheduling.index.arrays import NOWHERE, Ints, Mask, ints
+from scheduling.index.coding import Attribute, Coding
 from scheduling.index.labels import LabelIndex
 from scheduling.objects.node import Node, Taint
 from scheduling.objects.pod import Pod, Toleration
 from scheduling.objects.quantity import units
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, equalities
 
+_name = attrgetter("metadata.name")
+
 
 def _timeless(node: Node) -> tuple[Taint, ...]:
     return tuple(Taint(each.key, each.value, each.effect) for each in node.spec.taints)
 
 
+def _is_cordoned(node: Node) -> bool:
+    return node.spec.unschedulable
+
+
+def _is_troubled(node: Node) -> bool:
+    return bool(node.troubles)
+
+
+def _is_control_plane(node: Node) -> bool:
+    roles = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+    return any(key in roles for key in (*node.labels, *(taint.key for taint in node.spec.taints)))
+
+
+@dataclass(frozen=True)
+class _Allocatable:
+    resource: str
+
+    def __call__(self, node: Node) -> int:
+        return units(self.resource, node.allocatable.get(self.resource, "0"))
+
+
 class NodeTable:
-    def __init__(self, nodes: Iterable[Node]) -> None:
-        self.records = sorted(nodes, key=lambda node: node.name)
-        self.names = [node.name for node in self.records]
+    def __init__(self, nodes: Iterable[Node], earlier: NodeTable | None = None) -> None:
+        """What `earlier` has worked out about the same records is taken over."""
+        self.records = sorted(nodes, key=_name)
+        self.names: list[str] = list(map(_name, self.records))
         self.number = {name: number for number, name in enumerate(self.names)}
         self.labels = LabelIndex(self.records)
+        self._coding: Coding[Node] = Coding(self.records, None if earlier is None else earlier._coding)
         self._allocatable: dict[str, Ints] = {}
         self._untolerated: dict[tuple[Toleration, ...], dict[Taint, Mask]] = {}
 
@@ -33,13 +61,11 @@ class NodeTable:
         table = NodeTable(())
         table.records, table.names, table.number = list(self.records), self.names, self.number
         table.labels, table._allocatable, table.images = self.labels, self._allocatable, self.images
-        (sets, codes), table.cordoned = self.taint_sets, self.cordoned.copy()
-        sets, codes = table.taint_sets = list(sets), codes.copy()
         for node in records:
-            number, taints = self.number[node.name], _timeless(node)
-            sets += [taints] * (taints not in sets)
-            table.records[number], table.cordoned[number] = node, node.spec.unschedulable
-            codes[number] = sets.index(taints)
+            table.records[self.number[node.name]] = node
+        # Worked out here, they serve every table that is made from this one.
+        self._coding.of(_timeless), self._coding.of(_is_cordoned)
+        table._coding = Coding(table.records, self._coding)
         return table
 
     def __len__(self) -> int:
@@ -59,34 +85,31 @@ class NodeTable:
     def names_of(self, mask: Mask) -> list[str]:
         return [self.names[number] for number in np.flatnonzero(mask).tolist()]
 
+    def having(self, attribute: Attribute[Node]) -> list[int]:
+        """A later state of the cluster asks only its new nodes, if it is given the same function."""
+        return self._coding.of(attribute).rows()
+
     def allocatable(self, resource: str) -> Ints:
         if resource not in self._allocatable:
-            amounts = [units(resource, node.allocatable.get(resource, "0")) for node in self.records]
-            self._allocatable[resource] = ints(amounts)
+            self._allocatable[resource] = self._coding.of(_Allocatable(resource)).column()
         return self._allocatable[resource]
 
     @cached_property
     def cordoned(self) -> Mask:
-        return np.array([node.spec.unschedulable for node in self.records], bool)
+        return self._coding.of(_is_cordoned).column().astype(bool)
 
     @cached_property
     def troubled(self) -> Mask:
-        return np.array([bool(node.troubles) for node in self.records], bool)
+        return self._coding.of(_is_troubled).column().astype(bool)
 
     @cached_property
     def control_plane(self) -> Mask:
-        roles = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
-        marked = (
-            any(key in roles for key in (*node.labels, *(t.key for t in node.spec.taints))) for node in self.records
-        )
-        return np.fromiter(marked, bool, len(self))
+        return self._coding.of(_is_control_plane).column().astype(bool)
 
     @cached_property
     def taint_sets(self) -> tuple[list[tuple[Taint, ...]], Ints]:
         """The distinct lists of taints, of which there are few, and which one each node has."""
-        distinct: dict[tuple[Taint, ...], int] = {}
-        codes = ints([distinct.setdefault(taints, len(distinct)) for taints in map(_timeless, self.records)])
-        return list(distinct), codes
+        return self._coding.of(_timeless).present()
 
     def untolerated(self, pod: Pod) -> dict[Taint, Mask]:
         """The nodes that turn the pod away, under the first taint of theirs that does."""

@@ -84,7 +84,7 @@ class _Label:
 
 
 class _CodedLabels(LabelIndex):
-    def __init__(self, pods: Sequence[Pod], coding: Coding) -> None:
+    def __init__(self, pods: Sequence[Pod], coding: Coding[Pod]) -> None:
         super().__init__(pods)
         self._coding = coding
 
@@ -101,7 +101,7 @@ class PodTable:
         self.rules = rules
         self._columns: dict[tuple[str, bool], Ints] = {}
         earlier = earlier if earlier is not None and earlier.rules.version == rules.version else None
-        self._coding: Coding = Coding(self.records, None if earlier is None else earlier._coding)
+        self._coding: Coding[Pod] = Coding(self.records, None if earlier is None else earlier._coding)
         self.labels: LabelIndex = _CodedLabels(self.records, self._coding)
         # By shape. Codes are only added, so those of the earlier table still hold.
         self._known: list[Amounts] = earlier._known if earlier is not None and self._coding.is_continued else []
@@ -154,7 +154,7 @@ class PodTable:
             if not (p.spec.node_name or p.is_finished or p.is_terminating)
         ]
 
-    def having(self, attribute: Attribute) -> list[tuple[int, Pod]]:
+    def having(self, attribute: Attribute[Pod]) -> list[tuple[int, Pod]]:
         """A later state of the cluster asks only its new pods, if it is given the same function."""
         return [(row, self.records[row]) for row in self._coding.of(attribute).rows()]
 

@@ -1,10 +1,13 @@
 """Work that is taken over, from an earlier state or from a replica, gives what new work would."""
 
+import gc
 import random
+import weakref
 
 import pytest
 from msgspec.structs import replace
 
+from scheduling.diagnosis.cluster import cluster_findings
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod, PodStatus
@@ -29,9 +32,28 @@ def test_through_random_changes(seed):
         pods, nodes = list(scheduler.given.of(Pod).values()), list(scheduler.given.of(Node).values())
         kept, gone, donor = *rng.sample(pods, 2), rng.choice(strangers)
         edited = replace(kept, spec=replace(donor.spec, node_name=rng.choice(nodes).name))
-        inventory = scheduler.given.changed([edited, *rng.sample(strangers, 2)], [gone, *nodes[: len(nodes) > 4]])
+        model = rng.choice(list(other.inventory.of(Node).values()))
+        refitted = replace(rng.choice(nodes), spec=model.spec, status=model.status)
+        put = [edited, refitted, *rng.sample(strangers, 2)]
+        inventory = scheduler.given.changed(put, [gone, *nodes[: len(nodes) > 4]])
         scheduler = Scheduler(inventory, scheduler.version, earlier=scheduler)
-        assert answers(scheduler) == answers(Scheduler(inventory, scheduler.version))
+        anew = Scheduler(inventory, scheduler.version)
+        assert answers(scheduler) == answers(anew)
+        assert cluster_findings(scheduler.cluster) == cluster_findings(anew.cluster)
+        assert scheduler.cluster.nodes.taint_sets[0] == anew.cluster.nodes.taint_sets[0]
+
+
+def test_a_replaced_index_is_freed_without_a_garbage_collection():
+    earlier = scheduler_of(read_cases(CASES / "1.34.jsonl.gz")[0])
+    gc.disable()
+    try:
+        assert [Explanation(earlier, pod).cause for pod in earlier.pending]
+        index, later = weakref.ref(earlier.cluster.pods), Scheduler(earlier.given, earlier=earlier)
+        del earlier
+        assert later.pending
+        assert index() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("path", sorted((DATA / "incidents").glob("*-*.json")), ids=lambda path: path.stem)
