@@ -114,12 +114,13 @@ def placing(bench: Workbench) -> Iterator[Figure]:
 
 
 def live(bench: Workbench) -> Iterator[Figure]:
-    median, slow, rate, early, late = bench.ask("live", bench.cluster(500), LIVE_MINUTES)
+    delays, rate, early, late = bench.ask("live", bench.cluster(500), LIVE_MINUTES)
     require(rate > 49, f"The API server took only {rate:.0f} changes a second")
-    yield Figure(
-        "From an API write to the live page, at 500 nodes and 50 changes a second: median", median, 0.5, "s", 1
-    )
-    yield Figure("Its 95th percentile", slow, 1, "s", 1)
+    for write, (median, slow) in zip(("a pod's creation", "a cordon"), delays, strict=True):
+        yield Figure(
+            f"From {write} to the live page, at 500 nodes and 50 changes a second: median", median, 0.5, "s", 1
+        )
+        yield Figure("Its 95th percentile", slow, 1, "s", 1)
     yield Figure("The server's memory in minutes 9 and 10 of that, against 3 and 4", late, early, "MB", 1.05)
 
 

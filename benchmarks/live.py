@@ -1,7 +1,8 @@
 """Times an API write until Chromium shows it, on a real API server under churn, and follows the server's memory.
 
-python -m benchmarks.live CLUSTER.json MINUTES    prints the median and the 95th percentile in seconds, the changes
-a second that were reached, and the megabytes in use in the second fifth of the time and in the last
+python -m benchmarks.live CLUSTER.json MINUTES    prints the median and the 95th percentile in seconds for a new pod
+and for a cordon, the changes a second that were reached, and the megabytes in use in the second fifth of the time and
+in the last
 """
 
 from __future__ import annotations
@@ -16,8 +17,9 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
@@ -29,10 +31,10 @@ from tests.conformance.controlplane import ControlPlane, object_path
 
 RATE = 50
 ALIVE = 100
-# Resolves at the change to the page that first holds the text.
-SHOWN = """text => new Promise((resolve) => new MutationObserver((_, observer) => {
-  if (document.querySelector("#pending").textContent.includes(text)) { observer.disconnect(); resolve(Date.now()); }
-}).observe(document.querySelector("main"), { childList: true, subtree: true, characterData: true }))"""
+# Resolves at the change to the page after which an element matches.
+SHOWN = """selector => void (window.shown = new Promise((resolve) => new MutationObserver((_, observer) => {
+  if (document.querySelector(selector)) { observer.disconnect(); resolve(Date.now()); }
+}).observe(document.querySelector("main"), { childList: true, subtree: true, attributes: true })))"""
 
 
 @contextmanager
@@ -67,14 +69,27 @@ def churn(plane: ControlPlane, nodes: list[str]) -> Iterator[list[float]]:
         thread.join()
 
 
-def probe(plane: ControlPlane, page: Page, number: int) -> float:
-    stuck = pod(f"probe-{number}-x", "team-1", "probe", 90_000, 10)
-    del stuck["status"]
-    page.evaluate(f"text => void (window.shown = ({SHOWN})(text))", stuck["metadata"]["name"])
+def until_shown(page: Page, selector: str, write: Callable[[], object]) -> float:
+    assert not page.locator(selector).count()
+    page.evaluate(SHOWN, selector)
     start = time.time()
-    plane.create(stuck)
+    write()
     seconds: float = page.evaluate("window.shown") / 1000 - start
+    return seconds
+
+
+def new_pod(plane: ControlPlane, page: Page, name: str) -> float:
+    stuck = pod(name, "team-1", "probe", 90_000, 10)
+    del stuck["status"]
+    seconds = until_shown(page, f'#pending a[href$="/{name}"]', lambda: plane.create(stuck))
     plane.call("DELETE", object_path(stuck), {"gracePeriodSeconds": 0})
+    return seconds
+
+
+def cordon(plane: ControlPlane, page: Page, node: str) -> float:
+    write = partial(plane.call, "PATCH", f"/api/v1/nodes/{node}")
+    seconds = until_shown(page, f'.cordon[href$="/{node}"]', lambda: write({"spec": {"unschedulable": True}}))
+    write({"spec": {"unschedulable": False}})
     return seconds
 
 
@@ -90,16 +105,21 @@ def main() -> None:
             page.goto(f"{url}?q=probe")
             page.get_by_text(re.compile("^Live$")).wait_for(timeout=300_000)
             page.get_by_text("still being indexed").wait_for(state="detached", timeout=300_000)
-            plane.connection, seconds, memory = plane.connect(), list[float](), list[float]()
+            tiles = page.locator("a.tile:not(.cordon, .trouble)").evaluate_all("tiles => tiles.map(each => each.href)")
+            open_nodes = itertools.cycle(each.rpartition("/")[2] for each in tiles)
+            plane.connection, pods, cordons, memory = plane.connect(), list[float](), list[float](), list[float]()
             with churn(plane, nodes) as times:
                 end = time.monotonic() + 60 * minutes
                 while time.monotonic() < end:
                     time.sleep(rng.uniform(0.5, 1.5))
-                    seconds.append(probe(plane, page, len(seconds)))
+                    pods.append(new_pod(plane, page, f"probe-{len(pods)}"))
+                    time.sleep(rng.uniform(0.5, 1.5))
+                    cordons.append(cordon(plane, page, next(open_nodes)))
                     memory.append(megabytes(pid))
     fifth, rate = len(memory) // 5, len(times) / (times[-1] - times[0])
     early, late = statistics.median(memory[fifth : 2 * fifth]), statistics.median(memory[-fifth:])
-    print(json.dumps([statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1], rate, early, late]))
+    delays = [(statistics.median(each), statistics.quantiles(each, n=20)[-1]) for each in (pods, cordons)]
+    print(json.dumps([delays, rate, early, late]))
 
 
 if __name__ == "__main__":

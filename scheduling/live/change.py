@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from scheduling.objects.meta import Object
+from scheduling.objects.pod import Pod
 
 
 class Change(NamedTuple):
@@ -20,3 +21,9 @@ class Change(NamedTuple):
         found = self.after or self.before
         assert found is not None
         return found
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether a pod has begun or ceased to wait for a node."""
+        was, is_now = (isinstance(each, Pod) and not each.spec.node_name for each in (self.before, self.after))
+        return was != is_now

@@ -24,7 +24,9 @@ from scheduling.report.explanation import Explanation
 from scheduling.wording import listed, sentence
 
 # A round examines new pods, newest first, and then the others in turn, for this long. So none waits for a thousand.
-NEW_SECONDS, TURN_SECONDS = 0.1, 0.02
+NEW_SECONDS, TURN_SECONDS = 0.1, 0.04
+# Where rounds follow closely, the others get only this share of the time since the last.
+TURN_SHARE = 0.12
 MOST_RECENT = 5000
 # Kinds are watched apart, so a binding can be heard of before the change that allowed it.
 STRAGGLING = timedelta(seconds=2)
@@ -60,7 +62,7 @@ class Examiner:
         # In the order of their last examination.
         self._standings: dict[str, Standing] = {}
         self._recent: deque[Change] = deque(maxlen=MOST_RECENT)
-        self._heard = 0
+        self._heard, self._turned = 0, 0.0
         self._unexplained: list[tuple[Standing, str, datetime]] = []
 
     def follow(self, pod: Pod) -> None:
@@ -137,10 +139,10 @@ class Examiner:
         self._standings = {uid: each for uid, each in self._standings.items() if uid in pending}
         for uid, pod in pending.items():
             self._standings.setdefault(uid, Standing(pod, fits_since=self._fitting.pop(uid, None))).pod = pod
-        due = list(self.due(now))
+        due, turned, self._turned = list(self.due(now)), self._turned, time.monotonic()
         for turn, seconds in (
             ([e for e in reversed(due) if not e.examined], NEW_SECONDS),
-            ([e for e in due if e.examined], TURN_SECONDS),
+            ([e for e in due if e.examined], min(TURN_SECONDS, TURN_SHARE * (self._turned - turned))),
         ):
             deadline = 0.0
             for standing in turn:

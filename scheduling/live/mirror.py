@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import queue
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from time import monotonic
 
 from msgspec.structs import replace
 
@@ -58,19 +59,24 @@ class Mirror:
                 return self._news.put((news, datetime.now(UTC)), timeout=1)
         return None
 
-    def take(self, seconds: float) -> list[Change]:
-        """Waits at most this long for news, then takes in all that there is. Changes to unread fields are none."""
+    def take(self, seconds: float, until: float = 0) -> list[Change]:
+        """Waits at most so many seconds for news, then takes in all that there is. Changes to unread fields are none.
+
+        Unless a change is urgent, it goes on gathering until the monotonic clock reads `until`.
+        """
         changes: list[Change] = []
         with suppress(queue.Empty):
-            for number in range(BACKLOG):
-                changes += self._apply(*self._news.get(timeout=seconds) if not number else self._news.get_nowait())
+            for _ in range(BACKLOG):
+                changes += (fresh := self._apply(*self._news.get(timeout=seconds)))
+                until = 0 if any(each.is_urgent for each in fresh) else until
+                seconds = max(until - monotonic(), 0)
         if self._latest:
             known = self.inventory.of
             gone = [known(kind)[key] for (kind, key), each in self._latest.items() if not each and key in known(kind)]
             self.inventory, self._latest = self.inventory.changed(filter(None, self._latest.values()), gone), {}
         return changes
 
-    def _apply(self, news: News, time: datetime) -> Iterable[Change]:
+    def _apply(self, news: News, time: datetime) -> list[Change]:
         match news:
             case Health(kind, fault):
                 self.faults = {key: each for key, each in (self.faults | {kind: fault}).items() if each}

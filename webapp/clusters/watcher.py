@@ -32,7 +32,7 @@ from webapp.snapshots.tasks import MIRROR_BATCH
 HEARTBEAT_SECONDS = 1.0
 SWEEP_SECONDS, COLLECT_SECONDS = 120, 20
 # Rounds follow each other no faster than this, which is what turns a burst into one write.
-ROUND_SECONDS = 0.1
+ROUND_SECONDS, URGENT_ROUND_SECONDS = 0.3, 0.1
 
 
 class Watcher:
@@ -57,10 +57,12 @@ class Watcher:
         self._mirror = Mirror(Connection(target), current.stored(cluster.pk), overlay)
 
     def run(self, stop: threading.Event) -> None:
+        started = 0.0
         try:
             while not stop.is_set():
                 is_busy = self._unlisted or self._examiner.has_stragglers or any(self._examiner.due(timezone.now()))
-                changes = self._mirror.take(0 if is_busy and self._scheduler else HEARTBEAT_SECONDS)
+                patience = 0 if is_busy and self._scheduler else HEARTBEAT_SECONDS
+                changes = self._mirror.take(patience, 0 if self._unlisted else started + ROUND_SECONDS)
                 started = time.monotonic()
                 self._examiner.hear(changes, self._mirror.inventory, is_news=self._scheduler is not None)
                 self._unstored.update((type(each.record), each.record.key) for each in changes)
@@ -70,7 +72,8 @@ class Watcher:
                 self._keep_lease()
                 # A third of the time at least is left to the pages, which may share this process.
                 spent = time.monotonic() - started
-                stop.wait(max(ROUND_SECONDS - spent, min(spent / 2, HEARTBEAT_SECONDS)) if changes or is_busy else 0)
+                if changes or is_busy:
+                    stop.wait(max(URGENT_ROUND_SECONDS - spent, min(spent / 2, HEARTBEAT_SECONDS)))
         finally:
             self._mirror.close()
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Count, FloatField, Q, QuerySet, Sum
-from django.db.models.functions import Cast
+from django.db.models import Count, FloatField, Q, QuerySet, Sum, Window
+from django.db.models.functions import Cast, RowNumber
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
 
 from scheduling.wording import percent
 from webapp.explorer.scope import Scope
@@ -18,15 +22,7 @@ MOST_CARDS = 36
 MOST_TILES = 600
 MOST_BLOCKS = 60
 AMOUNTS = ("cpu_requested", "cpu_allocatable", "memory_requested", "memory_allocatable")
-TILE_FIELDS = ("name", "cordoned", "taints", "troubles", *AMOUNTS)
-
-
-class Tile(NamedTuple):
-    url: str
-    title: str
-    cpu: int
-    memory: int
-    mark: str
+TILE_FIELDS = ("name", "zone", "pool", "cordoned", "taints", "troubles", *AMOUNTS)
 
 
 class Block(NamedTuple):
@@ -34,7 +30,7 @@ class Block(NamedTuple):
 
     totals: dict[str, Any]
     nodes: list[Node]
-    tiles: list[Tile]
+    tiles: str
 
     @property
     def more(self) -> int:
@@ -83,29 +79,45 @@ class NodeMap:
         if self.is_narrowed:
             shown = list(self.page)
             blocks = (
-                Block(t, [n for n in shown if (n.zone, n.pool) == (t["zone"], t["pool"])], []) for t in self._totals
+                Block(t, [n for n in shown if (n.zone, n.pool) == (t["zone"], t["pool"])], "") for t in self._totals
             )
             return [block for block in blocks if block.nodes]
-        most = _fair_share([each["count"] for each in self.page], MOST_TILES)
-        return [self._block(totals, most) for totals in self.page]
+        shown_in = self._shown(_fair_share([each["count"] for each in self.page], MOST_TILES))
+        return [self._block(totals, shown_in[totals["zone"], totals["pool"]]) for totals in self.page]
 
-    def _block(self, totals: dict[str, Any], most: int) -> Block:
-        nodes = self._nodes.filter(zone=totals["zone"], pool=totals["pool"])
-        # Where not all can be shown, those in trouble are.
-        ordered = nodes.order_by(*(("-troubles", "-cordoned") if totals["count"] > most else ()), "name")[:most]
+    def _shown(self, most: int) -> defaultdict[tuple[str, str], list[Any]]:
+        """By zone and pool. Where not all can be shown, those in trouble are."""
+        place = Window(RowNumber(), partition_by=["zone", "pool"], order_by=["-troubles", "-cordoned", "name"])
+        nodes = self._nodes.filter(**{f"{key}__in": {each[key] for each in self.page} for key in ("zone", "pool")})
+        nodes = nodes.annotate(place=place).filter(place__lte=most).order_by("place")
+        shown = defaultdict[tuple[str, str], list[Any]](list)
         # Tuples with the same attributes cost a fraction of what hundreds of model instances do.
-        chosen: list[Any] = list(ordered if self.as_cards else ordered.values_list(*TILE_FIELDS, named=True))
-        return Block(totals, chosen, [] if self.as_cards else list(map(self._tile, chosen)))
+        for node in nodes if self.as_cards else nodes.values_list(*TILE_FIELDS, named=True):
+            shown[node.zone, node.pool].append(node)
+        return shown
 
-    def _tile(self, node: Node) -> Tile:
-        cpu, memory = (
-            percent(node.cpu_requested, node.cpu_allocatable),
-            percent(node.memory_requested, node.memory_allocatable),
-        )
-        facts = filter(None, (node.troubles, "cordoned" * node.cordoned, "tainted" * bool(node.taints)))
-        title = ", ".join((f"{node.name}: CPU {cpu}%", f"memory {memory}%", *facts))
-        mark = "trouble" if node.troubles else "cordon" if node.cordoned else "taint" if node.taints else ""
-        return Tile(self._scope.node_url(node.name), title, min(round(cpu / 10), 10), min(round(memory / 10), 10), mark)
+    def _block(self, totals: dict[str, Any], nodes: list[Any]) -> Block:
+        if len(nodes) == totals["count"]:
+            nodes.sort(key=attrgetter("name"))
+        tiles = () if self.as_cards else (_tile(self._scope.node_url(node.name), node) for node in nodes)
+        return Block(totals, nodes, mark_safe("".join(tiles)))
+
+
+# A live page draws the same tiles several times a second.
+@lru_cache(8 * MOST_TILES)
+def _tile(url: str, node: Any) -> str:
+    cpu, memory = (
+        percent(node.cpu_requested, node.cpu_allocatable),
+        percent(node.memory_requested, node.memory_allocatable),
+    )
+    facts = filter(None, (node.troubles, "cordoned" * node.cordoned, "tainted" * bool(node.taints)))
+    return format_html(
+        '<a class="tile c{} m{} {}" {}title="{}" tabindex="-1"></a>',
+        *(min(round(each / 10), 10) for each in (cpu, memory)),
+        "trouble" if node.troubles else "cordon" if node.cordoned else "taint" if node.taints else "",
+        url and format_html('href="{}" ', url),
+        ", ".join((f"{node.name}: CPU {cpu}%", f"memory {memory}%", *facts)),
+    )
 
 
 def _fair_share(sizes: list[int], budget: int) -> int:
