@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 import pytest
 
 from benchmarks import make_cluster
-from tests.builders import DATA, as_json, node, pod, taint
+from tests.builders import DATA, ZONE, as_json, node, pod, taint
 from tests.conformance.compare import CASES, read_cases
 
 
@@ -125,3 +125,13 @@ def test_a_message_alone_is_explained_and_can_be_shared(client):
 def test_every_page_of_other_inputs_opens(client, upload, names):
     page, _ = upload(*((DATA / name).read_bytes() for name in names))
     assert any("/pods/" in url for url in crawl(client, page, 120))
+
+
+def test_a_map_too_large_to_show_whole_keeps_the_cordoned_nodes(client, upload):
+    nodes = [node(f"n{n:03}", {ZONE: "large"}) for n in range(700)]
+    nodes += [node('z"><b>', {ZONE: "large"}, unschedulable=True), node("alone", {ZONE: "small"})]
+    text = client.get(upload(as_json(*nodes))[0]).text
+    titles = re.findall(r'<a class="tile [^>]*title="([^:]*):', text)
+    assert len(titles) == 600
+    assert ">+102</a>" in text
+    assert (titles[0], titles[-1]) == ("z&quot;&gt;&lt;b&gt;", "alone")
