@@ -4,6 +4,8 @@ import re
 from urllib.parse import urljoin
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from benchmarks import make_cluster
 from tests.builders import DATA, ZONE, as_json, node, pod, taint
@@ -135,3 +137,14 @@ def test_a_map_too_large_to_show_whole_keeps_the_cordoned_nodes(client, upload):
     assert len(titles) == 600
     assert ">+102</a>" in text
     assert (titles[0], titles[-1]) == ("z&quot;&gt;&lt;b&gt;", "alone")
+
+
+def test_the_list_of_pending_pods_reads_no_row_of_a_bound_pod(client, snapshot):
+    with CaptureQueriesContext(connection) as queries:
+        client.get(snapshot[0])
+        client.get(f"{snapshot[1]}/pods")
+    asked = [each["sql"] for each in queries if 'FROM "snapshots_pod"' in each["sql"]]
+    assert len(asked) > 4
+    if connection.vendor == "sqlite":  # PostgreSQL plans by statistics, and reads so small a table whole.
+        plans = {sql: str(connection.cursor().execute(f"EXPLAIN QUERY PLAN {sql}").fetchall()) for sql in asked}
+        assert [sql for sql, plan in plans.items() if "snapshot_id=? AND pending=?" not in plan] == []

@@ -41,7 +41,7 @@ class PendingList:
         return bool(self.search or self.namespace or self.cause or self.workload)
 
     def _matching(self, pending: bool) -> QuerySet[Pod]:
-        pods = self._snapshot.pods.filter(pending=pending)
+        pods = self._snapshot.pods_where(pending=pending)
         exact = {"namespace": self.namespace, "cause": self.cause, "workload": self.workload}
         pods = pods.filter(**{field: value for field, value in exact.items() if value})
         pods = pods.alias(full=Concat("namespace", Value("/"), "name", output_field=TextField()))
@@ -53,10 +53,7 @@ class PendingList:
     @property
     def namespaces(self) -> list[str]:
         return list(
-            self._snapshot.pods.filter(pending=True)
-            .order_by("namespace")
-            .values_list("namespace", flat=True)
-            .distinct()
+            self._snapshot.pods_where(pending=True).order_by("namespace").values_list("namespace", flat=True).distinct()
         )
 
     @cached_property
@@ -88,4 +85,7 @@ class PendingList:
     @cached_property
     def others(self) -> list[Pod]:
         """Pods that match the search but are not pending."""
-        return list(self._matching(False).order_by("id")[:MOST_OTHERS]) if self.search and not self.cause else []
+        if not self.search or self.cause:
+            return []
+        # In the order of the index, so that the search ends at the last pod shown.
+        return list(self._matching(False).order_by("cause", "id")[:MOST_OTHERS])

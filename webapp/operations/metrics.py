@@ -47,7 +47,7 @@ class Metrics(Collector):
             live.add_metric([name], not cluster.trouble)
             lag.add_metric([name], (timezone.now() - since).total_seconds() if cluster.trouble else cluster.lag)
             causes = (
-                cluster.snapshot.pods.filter(pending=True).values_list("verdict", "cause").annotate(pods=Count("id"))
+                cluster.snapshot.pods_where(pending=True).values_list("verdict", "cause").annotate(pods=Count("id"))
             )
             counts = Counter[tuple[str, str]]()
             for number, (verdict, cause, pods) in enumerate(causes.order_by("-pods")):

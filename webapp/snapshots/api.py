@@ -77,7 +77,7 @@ def anonymize(request: HttpRequest, snapshot_id: str) -> Status[Accepted]:
 
 @router.get("/{snapshot_id}/pods", response={200: list[PendingPod]} | ERRORS, auth=Bearer(Right.READ))
 def pending_pods(request: HttpRequest, response: HttpResponse, snapshot_id: str, paging: Query[Paging]) -> Any:
-    return paging.of(ready(request).snapshot.pods.filter(pending=True).order_by("namespace", "name"), request, response)
+    return paging.of(ready(request).snapshot.pods_where(pending=True).order_by("namespace", "name"), request, response)
 
 
 def explained(request: HttpRequest, key: str) -> dict[str, Any]:

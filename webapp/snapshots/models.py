@@ -76,6 +76,10 @@ class Snapshot(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("own:cluster", args=[self.id])
 
+    def pods_where(self, *, pending: bool) -> models.QuerySet[Pod]:
+        # For a plain bool Django writes a bare `WHERE pending`, which SQLite cannot look up in an index.
+        return self.pods.filter(pending=models.Value(pending))
+
     @property
     def is_ready(self) -> bool:
         return self.state == self.State.READY
@@ -130,11 +134,7 @@ class Pod(models.Model):
     classic = models.TextField(blank=True)
 
     class Meta:
-        # SQLite uses no ordinary index for a bare `WHERE pending`, which is how Django writes it.
-        indexes: ClassVar = [
-            models.Index(fields=["snapshot"]),
-            models.Index(fields=["snapshot", "cause"], condition=models.Q(pending=True), name="pending_pods"),
-        ]
+        indexes: ClassVar = [models.Index(fields=["snapshot", "pending", "cause"], name="pods_by_cause")]
 
     def __str__(self) -> str:
         return self.key

@@ -70,7 +70,7 @@ def mirror_pods(snapshot_id: str) -> None:
     with transaction.atomic():
         if (snapshot := unmirrored.select_for_update().first()) is None:
             return
-        done = snapshot.pods.filter(pending=False).count()
+        done = snapshot.pods_where(pending=False).count()
         Pod.objects.bulk_create(
             rows.plain_pod(snapshot, pod, scheduler.inventory) for pod in others[done : done + MIRROR_BATCH]
         )

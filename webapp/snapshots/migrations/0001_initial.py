@@ -135,12 +135,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "indexes": [
-                    models.Index(fields=["snapshot"], name="snapshots_p_snapsho_0d6e32_idx"),
-                    models.Index(
-                        condition=models.Q(("pending", True)), fields=["snapshot", "cause"], name="pending_pods"
-                    ),
-                ],
+                "indexes": [models.Index(fields=["snapshot", "pending", "cause"], name="pods_by_cause")],
             },
         ),
         migrations.CreateModel(
