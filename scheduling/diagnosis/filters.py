@@ -83,8 +83,10 @@ def resources(decision: Decision) -> Iterator[Finding]:
             summary = f"The pod requests {amount}, but {has}."
             yield about(pod, "larger-than-any-node", summary, f"More {resource} than any eligible node has")
         elif (total := sum(free.tolist())) >= wanted:
+            many_cores = resource == "cpu" and total >= 100_000
+            together = f"about {total // 1000:,} cores" if many_cores else display(resource, total)
             summary = (
-                f"The pod requests {amount}. The eligible nodes have {display(resource, total)} free together, "
+                f"The pod requests {amount}. The eligible nodes have {together} free together, "
                 f"but none has more than {display(resource, int(free.max()))}."
             )
             yield about(pod, "fragmentation", summary, f"Enough {resource} is free, but not on one node")

@@ -99,8 +99,9 @@ def _distinct(fixes: list[Fix]) -> list[Fix]:
     kept: list[Fix] = []
     for fix in sorted(fixes, key=lambda each: (each.cost, -len(each.nodes))):
         if not any(
-            other.kinds <= fix.kinds and (other.kinds == fix.kinds or other.outcome.verdict is Verdict.FITS)
+            other.kinds == fix.kinds or other.outcome.verdict is Verdict.FITS or other.effect == fix.effect
             for other in kept
+            if other.kinds <= fix.kinds
         ):
             kept.append(fix)
     return kept[:MOST_FIXES]

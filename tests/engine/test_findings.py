@@ -256,3 +256,9 @@ def test_the_next_step_is_to_wait_for_a_node_that_is_coming():
     for coming in (True, False):
         cluster = scheduler(*scale_up(coming))
         assert Explanation(cluster, cluster.pending[0]).next_step.startswith("Wait") == coming
+
+
+@pytest.mark.parametrize(("count", "together"), [(3, "9300m"), (401, "about 1,243 cores")])
+def test_the_cpu_of_many_nodes_is_given_in_cores(count, together):
+    busy = (each for n in range(count) for each in (node(f"n{n}"), pod(f"p{n}", f"n{n}", requests={"cpu": "900m"})))
+    assert f"have {together} free together" in findings(*busy, pod(requests={"cpu": "4"}))["fragmentation"]

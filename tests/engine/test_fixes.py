@@ -168,3 +168,10 @@ def test_one_port_on_two_protocols_is_not_moved():
     ports = [{"containerPort": 53, "hostPort": 53, "protocol": each} for each in ("TCP", "UDP")]
     both = [container() | {"ports": ports}]
     assert kinds(node("a"), pod("o", "a", containers=both), pod(containers=both)) == [{"add-node"}]
+
+
+def test_no_fix_adds_a_step_to_another_and_then_evicts_the_same_pods():
+    high = make("PriorityClass", "high", "scheduling.k8s.io/v1", value=9)
+    full = pod("x", "a", requests={"cpu": "4"}), *(pod(name, "b", requests={"cpu": "2"}) for name in "yz")
+    found = kinds(high, node("a"), node("b", unschedulable=True), *full, pod(requests={"cpu": "4"}))
+    assert [each for each in found if "priority" in each] == [{"priority"}]

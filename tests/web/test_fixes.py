@@ -17,7 +17,7 @@ def test_the_pod_page_shows_the_diff_the_nodes_and_the_command(client, upload):
 
 
 def test_pods_with_one_cause_share_a_fix_that_says_how_many_it_frees(client, upload):
-    page, _ = upload(as_json(node("a", unschedulable=True), *(pod(name, requests={"cpu": "2"}) for name in "pqr")))
+    page, _ = upload(as_json(node("a", unschedulable=True), *(pod(name, requests={"cpu": "2"}) for name in "rqp")))
     [address] = re.findall(r'class="first-fix"[^>]* hx-get="([^"]+)"', client.get(page).content.decode())
     assert text(client.get(html.unescape(address))) == "Fix for p Uncordon a frees 2 of 3"
     assert client.get(f"{page}first-fix?verdict=fits").status_code == 404

@@ -17,6 +17,7 @@ CAUSES_PER_PAGE = 15
 FEW_WORKLOADS, MANY_WORKLOADS = 3, 50
 MOST_OTHERS = 20
 LONGEST_FIRST = F("first_since").asc(nulls_last=True)
+WORKLOAD_OR_NAME = Coalesce(NullIf("workload", Value("")), "name", output_field=TextField())
 
 
 class Cause(NamedTuple):
@@ -69,7 +70,7 @@ class PendingList:
     def _workloads(self, cause: Mapping[str, Any]) -> Page[Any]:
         """A bare pod is a workload of its own, and so is each pod once one workload has been chosen."""
         pods = self._matching(True).filter(verdict=cause["verdict"], cause=cause["cause"])
-        unit = F("name") if self.workload else Coalesce(NullIf("workload", Value("")), "name", output_field=TextField())
+        unit = F("name") if self.workload else WORKLOAD_OR_NAME
         workloads = pods.annotate(unit=unit).values("namespace", "workload", "unit", "classic")
         counted = workloads.annotate(pods=Count("id"), first_since=Min("since"), first_name=Min("name"))
         paginator = Paginator(
@@ -80,7 +81,9 @@ class PendingList:
         return paginator.get_page(self._page if self.cause else None)
 
     def stuck_alike(self, verdict: str) -> QuerySet[Pod]:
-        return self._matching(True).filter(verdict=verdict).order_by(F("since").asc(nulls_last=True), "id")
+        """The first is a pod of the first workload listed."""
+        pods = self._matching(True).filter(verdict=verdict)
+        return pods.order_by(F("since").asc(nulls_last=True), "namespace", WORKLOAD_OR_NAME, "name")
 
     @cached_property
     def others(self) -> list[Pod]:
