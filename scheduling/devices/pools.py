@@ -100,7 +100,9 @@ class DeviceIndex:
             )
             duplicate = duplicate or (device.name if device.name in names else "")
             names.add(device.name)
-        return DevicePool(f"{driver}/{pool.name}", tuple(devices), len(specs) != pool.resource_slice_count, duplicate)
+        return DevicePool(
+            f"{driver}/{pool.name}", tuple(devices), len(specs) != (pool.resource_slice_count or 1), duplicate
+        )
 
     @cached_property
     def alike(self) -> tuple[list[int], Ints]:

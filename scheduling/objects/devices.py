@@ -53,7 +53,8 @@ class Device(Record, frozen=True):
 class Pool(Record, frozen=True):
     name: str = ""
     generation: Int64 = 0
-    resource_slice_count: Int64 = 1
+    # No valid count is the default, since defaults are left out of what is written and the API server requires it.
+    resource_slice_count: Int64 = 0
 
 
 class SliceSpec(Record, frozen=True):

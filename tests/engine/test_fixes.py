@@ -7,7 +7,10 @@ from itertools import islice
 import jsonpatch
 import pytest
 
+from scheduling.fixes.patches import document
 from scheduling.fixes.reach import freed
+from scheduling.objects.new_nodes import companions
+from scheduling.objects.node import Node
 from scheduling.report.explanation import Explanation
 from tests.builders import HOST, claim, container, make, mounts, node, pod, scheduler, taint
 from tests.conformance.compare import CASES, read_cases
@@ -175,3 +178,10 @@ def test_no_fix_adds_a_step_to_another_and_then_evicts_the_same_pods():
     full = pod("x", "a", requests={"cpu": "4"}), *(pod(name, "b", requests={"cpu": "2"}) for name in "yz")
     found = kinds(high, node("a"), node("b", unschedulable=True), *full, pod(requests={"cpu": "4"}))
     assert [each for each in found if "priority" in each] == [{"priority"}]
+
+
+def test_a_new_nodes_devices_state_the_slice_count_that_the_api_server_requires():
+    items = read_cases(CASES / "1.34-devices.jsonl.gz")[0]["snapshot"]["items"]
+    inventory = scheduler(*items).inventory
+    made = [document(each) for like in inventory.of(Node).values() for each in companions(like, "new", inventory)]
+    assert {each["spec"]["pool"]["resourceSliceCount"] for each in made if each["kind"] == "ResourceSlice"} == {1}
