@@ -91,6 +91,14 @@ def _forgotten(decision: Decision) -> Iterator[Finding]:
         yield about(pod, "fits-but-pending", summary, NOT_RETRIED, hint)
 
 
+def _awaiting_victims(decision: Decision) -> Iterator[Finding]:
+    node = decision.pod.status.nominated_node_name
+    if node and decision.preemption and (victims := [each.key for each in decision.preemption.awaited]):
+        summary = f"The pod is nominated for {node}, and waits for {listed(victims)} to terminate there."
+        hint = "Wait for their grace period to end. If they outlast it, look at their finalizers and at that kubelet."
+        yield about(decision.pod, "awaiting-victims", summary, "Waiting for preempted pods to terminate", hint)
+
+
 def _autoscaling(decision: Decision) -> Iterator[Finding]:
     """The last word of each autoscaler."""
     last = {}
@@ -112,4 +120,4 @@ def _old_annotations(decision: Decision) -> Iterator[Finding]:
         yield about(decision.pod, "ignored-annotation", summary, title)
 
 
-CHECKS = (_held_elsewhere, _old_annotations, _autoscaling)
+CHECKS = (_held_elsewhere, _awaiting_victims, _old_annotations, _autoscaling)

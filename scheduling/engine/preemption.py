@@ -52,12 +52,16 @@ class Preemption:
     def _why_ineligible(self) -> str:
         if self.pod.spec.preemption_policy == "Never":
             return "not eligible due to preemptionPolicy=Never."
+        return "not eligible due to a terminating pod on the nominated node." if self.awaited else ""
+
+    @property
+    def awaited(self) -> list[Pod]:
+        """The victims of an earlier preemption that have not yet left the nominated node."""
         node = self.cluster.nodes.number.get(self.pod.status.nominated_node_name)
-        if node is not None and self.potential[node]:
-            neighbours = (self.cluster.pods.records[row] for row in self.cluster.rows_on(node))
-            if any(other.priority < self.pod.priority and _is_being_preempted(other) for other in neighbours):
-                return "not eligible due to a terminating pod on the nominated node."
-        return ""
+        if node is None or not self.potential[node]:
+            return []
+        neighbours = (self.cluster.pods.records[row] for row in self.cluster.rows_on(node))
+        return [other for other in neighbours if other.priority < self.pod.priority and _is_being_preempted(other)]
 
     def _lower_on(self, nodes: Mask) -> Ints:
         return np.flatnonzero(

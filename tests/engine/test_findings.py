@@ -262,3 +262,13 @@ def test_the_next_step_is_to_wait_for_a_node_that_is_coming():
 def test_the_cpu_of_many_nodes_is_given_in_cores(count, together):
     busy = (each for n in range(count) for each in (node(f"n{n}"), pod(f"p{n}", f"n{n}", requests={"cpu": "900m"})))
     assert f"have {together} free together" in findings(*busy, pod(requests={"cpu": "4"}))["fragmentation"]
+
+
+@pytest.mark.parametrize("reason", ["PreemptionByScheduler", "EvictionByEvictionAPI"])
+def test_a_pod_that_has_preempted_waits_for_its_victims(reason):
+    marked = {"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": reason}]}
+    victim = pod("low", "a", requests={"cpu": "4"}, meta={"deletionTimestamp": at(1)}, status=marked)
+    cluster = scheduler(node("a"), victim, pod(requests={"cpu": "4"}, priority=9, status={"nominatedNodeName": "a"}))
+    lead = Explanation(cluster, cluster.pod("default/p")).lead
+    waits = lead == "The pod is nominated for a, and waits for default/low to terminate there."
+    assert waits == (reason == "PreemptionByScheduler")
