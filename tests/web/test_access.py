@@ -1,5 +1,6 @@
 import asyncio
 import re
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ from django.contrib.auth.models import Group, User
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import URLPattern, get_resolver
+from django.utils import timezone
 from django.utils.regex_helper import normalize
 
 from scheduling.live.target import Target
@@ -18,6 +20,7 @@ from webapp.accounts.models import Policy, Token
 from webapp.api import api
 from webapp.asgi import application
 from webapp.clusters.supervisor import register
+from webapp.operations import janitor
 from webapp.sharing.models import Link
 from webapp.snapshots.models import Snapshot
 from webapp.urls import socket_patterns
@@ -247,3 +250,13 @@ def test_a_stranger_cannot_fill_the_disk(team):
         return await HttpCommunicator(application, "POST", "/login", b"x" * 2**17).get_response(10)
 
     assert asyncio.run(send())["status"] == 401
+
+
+@pytest.mark.parametrize("is_deleted", [True, False])
+def test_an_anonymised_link_keeps_its_snapshot_from_expiring_and_ends_with_it(team, client, settings, is_deleted):
+    team.link.delete()
+    url = team.alice.client.post(f"{team.route}/shares", {"anonymize": True}, "application/json").json()["url"]
+    settings.KEEP_DAYS = 1
+    janitor.clear_out(timezone.now() + timedelta(days=2))
+    assert team.alice.client.generic("DELETE" if is_deleted else "GET", team.route).status_code < 300
+    assert client.get(url).status_code == (404 if is_deleted else 200)

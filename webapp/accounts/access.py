@@ -148,5 +148,7 @@ def admit(right: Right, visitor: Visitor, address: Mapping[str, Any]) -> Grant:
         noun = "cluster" if "cluster_id" in address else "run" if "run_id" in address else "snapshot"
         raise Denied(404, f"There is no such {noun}.")
     if right is not Right.READ and not visitor.may(right, snapshot):
-        raise Denied(403, f"Only the owner of {snapshot.name} may do that.")
+        raise Denied(
+            403, f"Only the owner of {(snapshot.root if right is Right.SHARE else snapshot).name} may do that."
+        )
     return Grant(visitor, snapshot)

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods
 
 from webapp.accounts.access import Right
 from webapp.accounts.gates import granted, needs
-from webapp.accounts.models import Token
+from webapp.accounts.models import Policy, Token
 from webapp.sharing.revoking import revoke
 from webapp.snapshots.intake import tidy_name
 
@@ -44,4 +44,5 @@ def account(request: HttpRequest) -> HttpResponse:
         Token.objects.filter(user=visitor.user, id=_number(request.POST.get("token", ""))).delete()
         return redirect("account")
     links = Paginator(visitor.links, LINKS_PER_PAGE).get_page(request.GET.get("page"))
-    return render(request, "accounts/account.html", {"links": links, "secret": secret})
+    context = {"links": links, "secret": secret, "has_open_links": Policy.has_open_links()}
+    return render(request, "accounts/account.html", context)

@@ -70,7 +70,7 @@ def erase_orphans(before: datetime) -> None:
 
 
 def _is_in_use(snapshot: Snapshot, horizon: datetime) -> bool:
-    is_recent = snapshot.created > horizon or snapshot.links.exists()
+    is_recent = snapshot.created > horizon or Link.objects.of(snapshot).exists()
     return is_recent or any(_is_in_use(run, horizon) for run in snapshot.runs.all())
 
 

@@ -73,14 +73,14 @@ def accept(
 
 
 def discard(snapshot: Snapshot) -> None:
-    """With its rows, links, files and runs."""
+    """With its rows, files, runs and links, also those that lead to a copy of it."""
     if snapshot.is_live and snapshot.cluster.is_watched:
         raise InputError("A cluster that is being watched cannot be deleted. Stop watching it first.")
     for run in snapshot.runs.all():
         discard(run)
     snapshot_id: UUID = snapshot.id
     group = snapshot.group
-    revoke(Link.objects.filter(snapshot=snapshot))
+    revoke(Link.objects.of(snapshot))
     snapshot.delete()
     files.erase_all(snapshot_id)
     opened.forget(snapshot_id)
