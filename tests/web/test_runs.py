@@ -82,6 +82,14 @@ def test_trying_a_fix_shows_who_else_it_affects(client, upload):
     text = client.post(f"{page}try", {"pod": "default/web-0", "fix": fix}, follow=True).text
     assert "This affects 1 other pod" in text
     assert "preempted by default/web-0" in text
+    assert not Run.objects.get().is_good
+
+
+def test_a_fix_that_works_is_good_though_another_pod_stays_stuck(client, upload):
+    page, _ = upload(as_json(node("a", unschedulable=True), owned("web-0", cpu="1"), owned("big-0", cpu="9")))
+    client.post(f"{page}try", {"pod": "default/web-0", "fix": "Uncordon a"})
+    run = Run.objects.get()
+    assert (run.is_good, run.headline) == (True, "1 pod left pending (as before) and 1 placed.")
 
 
 def test_cancel_stops_a_run_and_keeps_its_steps(client, lost, settings):

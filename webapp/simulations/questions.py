@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.inventory import Inventory
@@ -11,7 +12,7 @@ from scheduling.report.contract import Json
 from scheduling.report.document import Document
 from scheduling.simulation import capacity, resilience, sizing
 from scheduling.simulation.checking import check
-from scheduling.simulation.result import Result
+from scheduling.simulation.result import Cause, Result
 from scheduling.simulation.run import simulate
 from scheduling.simulation.state import State
 from scheduling.simulation.steps import Manifest, Scenario
@@ -26,6 +27,8 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     needed: sizing.Sizing | None = None
     room: capacity.Capacity | None = None
     report: resilience.Resilience | None = None
+    # The pod that a tried fix is for.
+    pod: str = ""
 
     @property
     def headline(self) -> str:
@@ -38,6 +41,10 @@ class Answer(Struct, frozen=True, omit_defaults=True):
             return not self.needed.unhelped
         if self.room:
             return self.room.fits > 0
+        if self.result and self.pod:
+            # Other pods that were stuck before are no fault of the fix.
+            fates = (each for each in self.result.fates if each.pod == self.pod or each.cause is not Cause.WAITING)
+            return replace(self.result, fates=tuple(fates)).is_clean
         return self.result.is_clean if self.result else not (self.report and self.report.outages)
 
     def as_document(self, title: str, warnings: list[str]) -> Document:
@@ -86,7 +93,7 @@ class WhatIf(Question, frozen=True, tag="scenario"):
 
     def answer(self, scheduler: Scheduler, progress: Progress) -> Answered:
         result, after = simulate(scheduler, self.steps, progress)
-        return Answer(self.steps, result), after
+        return Answer(self.steps, result, pod=self.pod), after
 
 
 class HowManyPods(Question, frozen=True, tag="capacity"):
