@@ -25,6 +25,14 @@ from scheduling.wording import counted, listed, sentence
 _is_unsaved = attrgetter("is_unsaved")
 
 
+def _by_reason(whys: list[str]) -> str:
+    """Each ends in the name of a resource."""
+    resources: dict[str, list[str]] = {}
+    for reason, _, resource in (why.rpartition(" ") for why in whys):
+        resources.setdefault(reason, []).append(resource)
+    return "; ".join(f"{reason} {listed(sorted(names), len(names))}" for reason, names in resources.items())
+
+
 class Scheduler:
     def __init__(self, inventory: Inventory, version: Version | None = None, earlier: Scheduler | None = None) -> None:
         """`earlier` is for an earlier state of the same cluster. It only saves time."""
@@ -87,7 +95,7 @@ class Scheduler:
         # Before 1.34 no API server serves the device kinds, and nothing here misses them.
         unlisted = self.inventory.listing.unlisted.items()
         if whys := [why for kind, why in unlisted if self.rules.devices or kind not in DEVICE_KINDS]:
-            found.append(f"{sentence('; '.join(whys))} Rules that hang on this are marked unknown.")
+            found.append(f"{sentence(_by_reason(whys))} Rules that hang on this are marked unknown.")
         if not len(self.cluster.nodes) and self.inventory.lacks(Node):
             found.append(f"The input holds no nodes. Add the output of: {kubectl_get(Node)}")
         elif self.version is None:

@@ -6,7 +6,9 @@ fifteen times slower than decoding records directly, and the second neither time
 
 from __future__ import annotations
 
+import math
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -18,12 +20,14 @@ from kubernetes.client.api_client import ApiClient
 from kubernetes.client.configuration import Configuration
 from kubernetes.client.exceptions import ApiException
 
+from scheduling.live.exec_plugin import plugin_failures
 from scheduling.live.target import Target
 
 CONNECT_SECONDS, READ_SECONDS = 10, 70
 # One for each kind that is watched, and some to spare.
 CONNECTIONS = 40
 MOST_RETRY_AFTER = 300
+PLUGIN_PAUSE = 10
 
 
 class Fault(Exception):
@@ -74,6 +78,7 @@ class Connection:
         self._client: Any = None
         # An exec plugin must not be run by every watch at once.
         self._authenticating = threading.Lock()
+        self._plugin_failed = -math.inf, ""
 
     def _connect(self) -> Any:
         settings = Configuration()
@@ -96,9 +101,15 @@ class Connection:
         headers = {"Accept": "application/json", "User-Agent": "unpend"}
         headers |= {} if "watch" in query else {"Accept-Encoding": "gzip"}
         with self._authenticating:
-            client = self._client = self._client or self._connect()
-            given = [(name, value) for name, value in query.items() if value]
-            request = client.param_serialize("GET", path, None, given, headers, auth_settings=["BearerToken"])
+            if time.monotonic() < self._plugin_failed[0] + PLUGIN_PAUSE:
+                raise Fault(self._plugin_failed[1], 401)
+            with plugin_failures() as failures:
+                client = self._client = self._client or self._connect()
+                given = [(name, value) for name, value in query.items() if value]
+                request = client.param_serialize("GET", path, None, given, headers, auth_settings=["BearerToken"])
+            if failures:
+                self._client, self._plugin_failed = None, (time.monotonic(), failures[0])
+                raise Fault(failures[0], 401)
         try:
             response = client.call_api(*request, _request_timeout=(CONNECT_SECONDS, seconds)).response
             try:

@@ -74,6 +74,11 @@ def list_kind(
             return records, page.metadata.version
 
 
+def has_any(connection: Connection, kind: type[Object], namespace: str = "", **query: str) -> bool:
+    page = parsed(connection.read(resources.path(kind, namespace), limit=1, **query), _Page)
+    return bool(page.items or page.metadata.token)
+
+
 def server_version(connection: Connection) -> ServerVersion:
     return parsed(connection.read("/version"), ServerVersion)
 

@@ -29,7 +29,8 @@ def find_pod(scheduler: Scheduler, name: str, namespace: str | None = None) -> P
     if len(found) > 1:
         raise InputError(f"Several pods are named {name}: {listed([pod.key for pod in found], 5)}. Give the namespace.")
     if not found:
-        near = get_close_matches(key, [pod.key for pod in scheduler.pending[:2000]], 1, 0.5)
+        begun = [pod.key for pod in scheduler.pending if pod.key.startswith(key) or pod.name.startswith(key)]
+        near = begun[:1] or get_close_matches(key, [pod.key for pod in scheduler.pending[:2000]], 1, 0.5)
         raise InputError(f"The input has no pod {key}." + "".join(f" Did you mean {each}?" for each in near))
     return found[0]
 

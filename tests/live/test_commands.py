@@ -68,7 +68,8 @@ def test_under_the_role_and_without_its_volumes(plane, server, tmp_path):
     assert [each["verdict"] for each in without.values()] == ["unknown", "unknown", "unschedulable"]
     assert "VolumeBinding" in without["db"]["unknown"]
     assert (
-        "lacks the permission to list and watch persistentvolumeclaims" in server.http.get(without["big"]["url"]).text
+        "lacks the permission to list and watch persistentvolumeclaims and persistentvolumes."
+        in server.http.get(without["big"]["url"]).text
     )
     assert explained("--kubeconfig", whole)["warnings"] == []
 
@@ -110,6 +111,17 @@ def test_wait(plane):
     label.join()
 
 
+def test_wait_tells_nothing_to_wait_for_from_success(plane):
+    create(plane, node("a"), pod("p", "a"))
+    asked = ([], ["-l", "app=typo"], ["-n", "shpo"])
+    answers = [command("wait", *each, "--kubeconfig", plane.kubeconfig) for each in asked]
+    assert [(each.returncode, (each.stdout + each.stderr).strip()) for each in answers] == [
+        (0, "Every pod in namespace default has a node."),
+        (0, "There is no pod in namespace default with the labels app=typo, so there is nothing to wait for."),
+        (2, "The cluster has no namespace shpo."),
+    ]
+
+
 def test_as_a_kubectl_plugin_in_the_contexts_namespace(plane, tmp_path):
     create(plane, node("a"), pod("p", namespace="shop", requests={"cpu": "9"}), pod("p", nodeSelector={"x": "y"}))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -117,15 +129,20 @@ def test_as_a_kubectl_plugin_in_the_contexts_namespace(plane, tmp_path):
     done = command("unpend", "p", program=plane.bin / "kubectl", env=env)
     assert (done.returncode, "shop/p" in done.stdout, "PodFitsResources" in done.stdout) == (1, True, True)
     assert "No more copies of shop/p" in command("capacity", "--like", "p", program="kubectl-unpend", env=env).stdout
+    early = command("-n", "default", "simulate", "-o", "json", program="kubectl-unpend", env=env)
+    assert list(json.loads(early.stdout)["pending"]) == ["default/p"]
 
 
 @pytest.mark.parametrize(
     ("user", "options", "error"),
     [
         ({"token": "stale"}, [], "does not accept the credentials"),
+        ({"exec": {"apiVersion": "v", "command": "absent-plugin"}}, [], "directory: 'absent-plugin')"),
+        ({"exec": {"apiVersion": "v", "command": "false"}}, [], "gave no credentials (process returned 1)"),
         (None, ["--context", "prod"], "has no context prod. It has local"),
     ],
 )
 def test_what_goes_wrong_is_said(plane, tmp_path, user, options, error):
     done = command("explain", "--kubeconfig", kubeconfig(tmp_path / "config", plane, user), *options)
     assert (done.returncode, error in " ".join(done.stderr.split()), "Traceback" in done.stderr) == (2, True, False)
+    assert "ERROR:root" not in done.stderr

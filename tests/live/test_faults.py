@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from scheduling.live import reflector
-from scheduling.live.connection import Connection
+from scheduling.live.connection import Connection, Fault
 from scheduling.live.reflector import Health, Listed, Reflector, Seen
 from scheduling.live.target import targets
 from scheduling.objects.storage import CSINode
@@ -54,6 +54,17 @@ class Scripted(BaseHTTPRequestHandler):
         pass
 
 
+def target(folder, port, plugin):
+    config = {
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": {"server": f"http://127.0.0.1:{port}"}}],
+        "users": [{"name": "u", "user": {"exec": plugin}}],
+    }
+    (path := folder / "config").write_text(json.dumps(config))
+    return targets([str(path)], [])[0]
+
+
 @pytest.fixture
 def play(tmp_path, monkeypatch):
     """Returns what the server was asked and what the reflector told, once the script is through."""
@@ -65,20 +76,14 @@ def play(tmp_path, monkeypatch):
     plugin = (
         "import json, time; print(json.dumps({'apiVersion': 'v', 'kind': 'x', 'status': {'token': str(time.time())}}))"
     )
-    config = {
-        "current-context": "c",
-        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-        "clusters": [{"name": "c", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}],
-        "users": [
-            {"name": "u", "user": {"exec": {"apiVersion": "v", "command": sys.executable, "args": ["-c", plugin]}}}
-        ],
-    }
-    (path := tmp_path / "config").write_text(json.dumps(config))
+    scripted = target(
+        tmp_path, server.server_port, {"apiVersion": "v", "command": sys.executable, "args": ["-c", plugin]}
+    )
     monkeypatch.setattr(reflector, "FIRST_PAUSE", 0.01)
 
     def play(*script):
         server.script = list(script)
-        follower = Reflector(Connection(targets([str(path)], [])[0]), CSINode, told.append, server.done)
+        follower = Reflector(Connection(scripted), CSINode, told.append, server.done)
         threading.Thread(target=follower.run, daemon=True).start()
         eventually(lambda: len(server.asked) > len(script))
         time.sleep(0.1)
@@ -148,3 +153,12 @@ def test_a_kind_that_may_be_listed_but_not_watched_is_withheld(play, monkeypatch
 def test_a_refusal_while_the_server_starts_loses_nothing(play):
     _, told = play(page("a"), events(), (403, {}))
     assert lists(told) == [["a"]]
+
+
+def test_a_failing_exec_plugin_is_run_once_for_all_and_what_it_prints_stays_in_the_log(tmp_path, caplog):
+    plugin = {"apiVersion": "v", "command": sys.executable, "args": ["-c", "import sys; sys.exit('s3cret')"]}
+    connection = Connection(target(tmp_path, 1, plugin))
+    for _ in range(3):
+        with pytest.raises(Fault, match=r"exec plugin gave no credentials \(process returned 1\)$"):
+            connection.read("/version")
+    assert caplog.text.count("s3cret") == 1

@@ -55,6 +55,7 @@ def test_choice_of_pods_and_exit_status(options, status, pods):
     [
         (["absent.json"], "Cannot read absent.json: No such file"),
         (["-", "--pod", "default/bog"], "Did you mean default/big?"),
+        (["-", "--pod", "b"], "Did you mean default/big?"),
         (["-", "-l", "a in"], "Bad selector"),
         (["-", "--kubernetes-version", "new"], "such as 1.32"),
         (["-", "-o", "xml"], "xml"),

@@ -8,8 +8,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from benchmarks import make_cluster
+from scheduling.live.target import Target
 from tests.builders import DATA, ZONE, as_json, node, pod, taint
 from tests.conformance.compare import CASES, read_cases
+from webapp.clusters.models import BEING_LISTED, Cluster
+from webapp.clusters.supervisor import register
 
 
 def crawl(client, start, most=400):
@@ -148,3 +151,11 @@ def test_the_list_of_pending_pods_reads_no_row_of_a_bound_pod(client, snapshot):
     if connection.vendor == "sqlite":  # PostgreSQL plans by statistics, and reads so small a table whole.
         plans = {sql: str(connection.cursor().execute(f"EXPLAIN QUERY PLAN {sql}").fetchall()) for sql in asked}
         assert [sql for sql, plan in plans.items() if "snapshot_id=? AND pending=?" not in plan] == []
+
+
+def test_a_cluster_that_cannot_be_listed_does_not_look_busy(client):
+    snapshot = register(Target("prod"))
+    for fault, is_busy in ((BEING_LISTED, True), ("the API server does not answer", False)):
+        Cluster.objects.update(fault=fault)
+        text = client.get(snapshot.get_absolute_url()).text
+        assert ("<progress" in text, "The API server does not answer." in text) == (is_busy, not is_busy)

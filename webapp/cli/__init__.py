@@ -40,8 +40,14 @@ def main() -> None:
 
 
 def kubectl() -> None:
-    is_command = sys.argv[1:] and sys.argv[1] in unpend.commands
-    _run(unpend if is_command else live.plugin, prog_name="kubectl unpend", obj=KUBECTL)
+    """As in kubectl, options may come before the command."""
+    options = (each for each in live.plugin.params if isinstance(each, click.Option) and not each.is_flag)
+    valued, words, at = {name for each in options for name in each.opts}, sys.argv[1:], 0
+    while words[at:] and words[at].startswith("-"):
+        at += 1 + (words[at] in valued)
+    if is_command := words[at:] and words[at] in unpend.commands:
+        words.insert(0, words.pop(at))
+    _run(unpend if is_command else live.plugin, args=words, prog_name="kubectl unpend", obj=KUBECTL)
 
 
 def _run(command: click.Command, **options: Any) -> None:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 import sys
 import time
+from contextlib import suppress
 from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from scheduling.errors import InputError
 from webapp.cli.explain import explain, report_on
 from webapp.cli.options import Where, context_options, output_option, print_warnings, selection_options, target_of
 
@@ -35,7 +37,10 @@ def snapshot(
     scheduler = Where(
         files, None, target_of(kubeconfig, context) if kubeconfig or context or not files else None
     ).load()
-    file.write(as_list(anonymise(scheduler.given).inventory if anonymize else scheduler.given))
+    try:
+        file.write(as_list(anonymise(scheduler.given).inventory if anonymize else scheduler.given))
+    except click.FileError as error:
+        raise InputError(f"Cannot write {error.ui_filename}: {error.message}.") from None
     print_warnings(scheduler)
 
 
@@ -75,6 +80,24 @@ def _has_come_true(connection: Connection, namespace: str | None, selector: str 
         time.sleep(max(min(pause, deadline - time.monotonic()), 0))
 
 
+def _all_clear(connection: Connection, namespace: str | None, selector: str | None) -> str:
+    """A mistyped namespace or selector also leaves nothing to wait for, and must not read like success."""
+    from scheduling.live.connection import Fault
+    from scheduling.live.listing import has_any
+    from scheduling.objects.meta import Namespace
+    from scheduling.objects.pod import Pod
+
+    which = f" in namespace {namespace}" * bool(namespace) + f" with the labels {selector}" * bool(selector)
+    verdict = f"Every pod{which} has a node."
+    # Not everyone who may list pods may list namespaces.
+    with suppress(Fault):
+        if not has_any(connection, Pod, namespace or "", labelSelector=selector or ""):
+            verdict = f"There is no pod{which}, so there is nothing to wait for."
+            if namespace and not has_any(connection, Namespace, fieldSelector=f"metadata.name={namespace}"):
+                raise InputError(f"The cluster has no namespace {namespace}.")
+    return verdict
+
+
 @click.command()
 @click.option("--timeout", default="10m", show_default=True, callback=_seconds, metavar="DURATION")
 @selection_options
@@ -91,7 +114,7 @@ def wait(
 ) -> None:
     """Wait until no pod is unscheduled. On timeout, explain those that are.
 
-    Exits with 0 once every pod has a node, 1 on timeout, and 2 if the cluster cannot be read.
+    Exits with 0 once every pod has a node, 1 on timeout, and 2 if the cluster cannot be read or lacks the namespace.
     """
     from scheduling.live.connection import Connection
     from scheduling.report.selection import choose
@@ -99,16 +122,17 @@ def wait(
 
     where = Where((), None, target := target_of(kubeconfig, context))
     namespace = where.namespace(namespace, all_namespaces)
-    if not _has_come_true(Connection(target), namespace, selector, timeout):
+    if not _has_come_true(connection := Connection(target), namespace, selector, timeout):
         scheduler = where.load()
         if pods := [pod for pod in choose(scheduler, [], namespace, selector) if not pod.spec.node_name]:
             print("Timed out. This is why:", file=sys.stderr, flush=True)
             report_on(scheduler, pods, output, detail=False, in_full=len(pods) <= MOST_IN_FULL)
             sys.exit(1)
+    verdict = _all_clear(connection, namespace, selector)
     if output == "json":
         print_json({"pods": {}, "findings": [], "warnings": []})
     else:
-        print(f"Every pod{f' in namespace {namespace}' if namespace else ''} has a node.")
+        print(verdict)
 
 
 @click.command(

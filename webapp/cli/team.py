@@ -65,6 +65,7 @@ def admin(name: str, data_dir: Path | None, token: bool) -> None:
     if not settings.REDIS_URL:
         call_command("migrate", verbosity=0, skip_checks=True)
     user = User.objects.filter(username=name).first() or User(username=name, password="!")
+    was_one = user.is_active and user.is_superuser
     user.is_active = user.is_staff = user.is_superuser = True
     try:
         user.clean_fields()
@@ -75,6 +76,8 @@ def admin(name: str, data_dir: Path | None, token: bool) -> None:
     except ValidationError as error:
         raise InputError(" ".join(error.messages)) from None
     user.save()
+    if token and not was_one:
+        print(f"{name} was not an administrator, and now is one.", file=sys.stderr)
     print(Token.issue(user, "From the command line") if token else f"{name} is an administrator.")
 
 

@@ -11,6 +11,8 @@ from django.utils import timezone
 
 from webapp.snapshots.models import Snapshot
 
+BEING_LISTED = "it is being listed"
+
 
 class Cluster(models.Model):
     """Its snapshot is one that moves: the watcher keeps its rows up, so it has the same pages."""
@@ -32,6 +34,10 @@ class Cluster(models.Model):
     @property
     def is_watched(self) -> bool:
         return bool(self.owner) and self.lease_ends > timezone.now()
+
+    @property
+    def is_failing(self) -> bool:
+        return self.fault not in ("", BEING_LISTED)
 
     @property
     def trouble(self) -> str:

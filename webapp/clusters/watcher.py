@@ -23,10 +23,10 @@ from webapp import push
 from webapp.clusters import current
 from webapp.clusters.chronicle import Chronicle, forget_old
 from webapp.clusters.lease import Lease
-from webapp.clusters.models import Cluster, Record
+from webapp.clusters.models import BEING_LISTED, Cluster, Record
 from webapp.clusters.row_mirror import RowMirror
 from webapp.snapshots import rows
-from webapp.snapshots.models import STEP_LENGTH, Event, Node, Pod, Snapshot
+from webapp.snapshots.models import Event, Node, Pod, Snapshot
 from webapp.snapshots.tasks import MIRROR_BATCH
 
 HEARTBEAT_SECONDS = 1.0
@@ -78,12 +78,10 @@ class Watcher:
             self._mirror.close()
 
     def _keep_lease(self) -> None:
-        fault = rows.storable(next(iter(self._mirror.faults.values()), "" if self._scheduler else "it is being listed"))
+        fault = rows.storable(next(iter(self._mirror.faults.values()), "" if self._scheduler else BEING_LISTED))
         if fault == self._fault and time.monotonic() - self._beat < HEARTBEAT_SECONDS:
             return
         with self._lease.writing(fault=fault, lag=self._lag, **({} if fault else {"true_at": timezone.now()})):
-            if fault != self._fault:
-                Snapshot.objects.filter(id=self._snapshot.id).update(step=f"Connecting: {fault}"[:STEP_LENGTH])
             if time.monotonic() - self._swept[0] > SWEEP_SECONDS:
                 self._sweep()
         if fault != self._fault:

@@ -7,7 +7,6 @@ from datetime import datetime
 
 from django import template
 from django.utils.html import format_html, format_html_join
-from django.utils.safestring import mark_safe
 
 from scheduling import wording
 from scheduling.diagnosis.finding import Finding
@@ -45,9 +44,9 @@ def status(verdict: str) -> str:
 
 
 @register.filter
-def breakable(command: str) -> str:
-    """So that a long list of kinds wraps at its commas."""
-    return format_html_join(mark_safe(",<wbr>"), "{}", ([part] for part in command.split(",")))
+def breakable(text: str, mark: str = ",") -> str:
+    """So that a long list of kinds wraps at its commas, and a taint before its effect."""
+    return format_html_join(format_html("{}<wbr>", mark), "{}", ([part] for part in text.split(mark)))
 
 
 def _link(url: str, text: str) -> str:
