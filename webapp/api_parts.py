@@ -48,5 +48,7 @@ class Paging(Schema):
 
 def ready(request: HttpRequest) -> Scope:
     if not (snapshot := subject(request)).is_ready:
-        raise HttpError(409, snapshot.error or f"The snapshot is not ready. {snapshot.step}.")
+        fault = snapshot.is_live and snapshot.cluster.fault
+        step = f"{snapshot.step}: {fault}" if fault else snapshot.step
+        raise HttpError(409, snapshot.error or f"The snapshot is not ready. {step}.")
     return Scope(snapshot)

@@ -159,3 +159,11 @@ def test_a_cluster_that_cannot_be_listed_does_not_look_busy(client):
         Cluster.objects.update(fault=fault)
         text = client.get(snapshot.get_absolute_url()).text
         assert ("<progress" in text, "The API server does not answer." in text) == (is_busy, not is_busy)
+
+
+def test_the_api_says_why_a_cluster_is_not_ready(client):
+    snapshot = register(Target("prod"))
+    Cluster.objects.update(fault="the API server does not answer")
+    response = client.post(f"/api/v1/clusters/{snapshot.id}/snapshots")
+    assert response.status_code == 409
+    assert "Connecting: the API server does not answer." in response.text
