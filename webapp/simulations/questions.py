@@ -27,8 +27,6 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     needed: sizing.Sizing | None = None
     room: capacity.Capacity | None = None
     report: resilience.Resilience | None = None
-    # The pod that a tried fix is for.
-    pod: str = ""
 
     @property
     def headline(self) -> str:
@@ -41,10 +39,6 @@ class Answer(Struct, frozen=True, omit_defaults=True):
             return not self.needed.unhelped
         if self.room:
             return self.room.fits > 0
-        if self.result and self.pod:
-            # Other pods that were stuck before are no fault of the fix.
-            fates = (each for each in self.result.fates if each.pod == self.pod or each.cause is not Cause.WAITING)
-            return replace(self.result, fates=tuple(fates)).is_clean
         return self.result.is_clean if self.result else not (self.report and self.report.outages)
 
     def as_document(self, title: str, warnings: list[str]) -> Document:
@@ -78,6 +72,9 @@ class Question(Struct, frozen=True, tag_field="kind", omit_defaults=True):
     def answer(self, scheduler: Scheduler, progress: Progress) -> Answered:
         raise NotImplementedError
 
+    def is_good(self, answer: Answer) -> bool:
+        return answer.is_good
+
 
 class WhatIf(Question, frozen=True, tag="scenario"):
     steps: Scenario = ()
@@ -93,7 +90,14 @@ class WhatIf(Question, frozen=True, tag="scenario"):
 
     def answer(self, scheduler: Scheduler, progress: Progress) -> Answered:
         result, after = simulate(scheduler, self.steps, progress)
-        return Answer(self.steps, result, pod=self.pod), after
+        return Answer(self.steps, result), after
+
+    def is_good(self, answer: Answer) -> bool:
+        if not (answer.result and self.pod):
+            return answer.is_good
+        # Other pods that were stuck before are no fault of the fix.
+        fates = (each for each in answer.result.fates if each.pod == self.pod or each.cause is not Cause.WAITING)
+        return replace(answer.result, fates=tuple(fates)).is_clean
 
 
 class HowManyPods(Question, frozen=True, tag="capacity"):

@@ -45,10 +45,10 @@ def _answer(job: Job) -> None:
     run, parent_id = job.snapshot.run, job.snapshot.parent_id
     assert parent_id is not None
     job.report("Opening the snapshot", 0)
-    scheduler = opened.scheduler(parent_id)
-    answer, after = run.question.answer(scheduler, lambda what, share: job.report(what, ANSWERING * share))
+    scheduler, question = opened.scheduler(parent_id), run.question
+    answer, after = question.answer(scheduler, lambda what, share: job.report(what, ANSWERING * share))
     files.save(files.ANSWERS, run.pk, msgspec.json.encode(answer))
-    Run.objects.filter(pk=run.pk).update(headline=rows.storable(answer.headline), is_good=answer.is_good)
+    Run.objects.filter(pk=run.pk).update(headline=rows.storable(answer.headline), is_good=question.is_good(answer))
     if after is None:
         warnings = [rows.storable(each) for each in scheduler.warnings]
         job.save(state=Snapshot.State.READY, percent=100, is_mirrored=True, warnings=warnings)
