@@ -31,7 +31,7 @@ from webapp.snapshots.tasks import MIRROR_BATCH
 
 HEARTBEAT_SECONDS = 1.0
 SWEEP_SECONDS, COLLECT_SECONDS = 120, 20
-# Rounds follow each other no faster than this, which is what turns a burst into one write.
+# The least time between rounds, which turns a burst into one write. An urgent change waits only for the second.
 ROUND_SECONDS, URGENT_ROUND_SECONDS = 0.3, 0.1
 
 
