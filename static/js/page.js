@@ -1,4 +1,4 @@
-// What every page needs beyond htmx: copy buttons, and saying so when the server does not answer.
+// What every page needs beyond htmx: copy buttons, keeping answers in order, and saying so when the server does not answer.
 
 document.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-copy]");
@@ -39,6 +39,17 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
     if (!owned.includes(name)) url.searchParams.set(name, value);
   }
   detail.path = url.pathname + url.search;
+});
+
+// Answers can overtake each other. What was only read never replaces a later reading, or the answer to a change.
+const askedAt = new WeakMap();
+const shownAt = new WeakMap();
+let turn = 0;
+document.addEventListener("htmx:beforeSend", ({ detail }) => askedAt.set(detail.xhr, ++turn));
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  const at = detail.requestConfig.verb === "get" ? askedAt.get(detail.xhr) : ++turn;
+  if (at < shownAt.get(detail.target)) detail.shouldSwap = false;
+  if (detail.shouldSwap) shownAt.set(detail.target, at);
 });
 
 // An address that names a cell opens with that cell's evidence in view.

@@ -6,34 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.builders import DATA, as_json, incident, node, pod
+from tests.system.conftest import upload
 from webapp.snapshots.samples import SAMPLES
 
 CLASSIC = "0/4 nodes: 4 MatchNodeSelector, 1 NodeUnschedulable"
-
-
-@pytest.fixture
-def new_page(browser, server):
-    """Each page has a clean context. A script error or a breach of the Content-Security-Policy fails the test."""
-    server.start()
-    faults, contexts = [], []
-
-    def new_page(**options):
-        contexts.append(browser.new_context(base_url=server.url, **options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        return page
-
-    yield new_page
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def upload(page, *paths):
-    page.goto("/")
-    page.get_by_label("Files").set_input_files(paths)
-    page.get_by_role("button", name="Explain").click()
 
 
 def test_upload_follow_open_and_share(server, new_page):

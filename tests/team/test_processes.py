@@ -10,8 +10,7 @@ from playwright.sync_api import expect
 from tests.builders import ROOT, as_json, incident, node, pod
 from tests.conformance.controlplane import free_port
 from tests.live.conftest import create
-from tests.system.conftest import clean_environment, eventually
-from tests.system.test_browser import upload
+from tests.system.conftest import clean_environment, eventually, upload
 from tests.team.conftest import PASSWORD, sign_in
 
 CLUSTER = as_json(
