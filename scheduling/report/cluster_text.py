@@ -13,8 +13,9 @@ from scheduling.engine.decision import Verdict
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.inventory import LONG_AGO
 from scheduling.objects.pod import Pod
-from scheduling.report.explanation import STATUS, Explanation
-from scheduling.report.pod_text import VERDICT_STYLE
+from scheduling.report.badge import badge
+from scheduling.report.explanation import Explanation
+from scheduling.report.pod_text import TONE_STYLE
 from scheduling.report.replicas import explanations
 from scheduling.report.terminal import fields, indented, text
 from scheduling.wording import counted, listed
@@ -39,13 +40,14 @@ class Overview:
     def lines(self) -> Iterator[RenderableType]:
         for (verdict, cause), group in self._groups.items():
             first = group.first
-            status = text(STATUS[verdict], "bold " + VERDICT_STYLE.get(verdict, "yellow"))
+            label, tone = badge(verdict, cause)
+            status = text(label, TONE_STYLE[tone])
             yield Text.assemble(status, "  ", text(cause, "bold"), f"  {counted(len(group.pods), 'pod')}")
             yield indented(
                 fields(
                     ("pods", listed([pod.key for pod in group.pods], 4)),
                     ("the first", first.lead),
-                    ("", None if verdict is Verdict.FITS else first.decision.classic),
+                    ("", first.classic),
                     ("pending for", first.waited),
                     *(("note", caveat) for caveat in first.caveats),
                 )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from scheduling.engine.decision import Verdict
 from scheduling.engine.scheduler import Scheduler
 from scheduling.objects.pod import Pod
 from scheduling.plugins.evidence import Evidence
@@ -99,7 +98,7 @@ def pod_document(explanation: Explanation) -> Document:
     blocks: list[Block] = [
         Paragraph(" · ".join(filter(None, facts))),
         Paragraph(explanation.lead, is_lead=True),
-        Code("" if explanation.verdict is Verdict.FITS else explanation.decision.classic),
+        Code(explanation.classic),
         Paragraph(explanation.next_step and f"Next: {explanation.next_step}"),
         Items([*(each.summary for each in explanation.remarks), *explanation.caveats, *scheduler.warnings]),
     ]

@@ -18,20 +18,12 @@ from scheduling.objects.ownership import workload_of
 from scheduling.objects.pod import Pod
 from scheduling.plugins.evidence import Outcome
 from scheduling.report.agreement import Agreement, agreement
+from scheduling.report.badge import NO_OBSTACLE, Badge, badge
 from scheduling.report.decoded import Decoded
 from scheduling.report.evictions import Evictions
 from scheduling.report.matrix import Matrix, Section
 from scheduling.report.ranking import Ranking, Standing
 from scheduling.wording import counted, duration, listed, sentence
-
-STATUS = {
-    Verdict.FITS: "Fits",
-    Verdict.PREEMPTS: "Fits by preemption",
-    Verdict.UNSCHEDULABLE: "Unschedulable",
-    Verdict.GATED: "Gated",
-    Verdict.ERROR: "Error",
-    Verdict.UNKNOWN: "Unknown",
-}
 
 
 class Explanation:
@@ -142,12 +134,27 @@ class Explanation:
         return self.is_waiting and self.verdict is Verdict.UNSCHEDULABLE
 
     @property
-    def status(self) -> str:
+    def badge(self) -> Badge:
         if self.pod.is_finished:
-            return self.pod.status.phase
+            return Badge(self.pod.status.phase, "")
         if self.current_node is not None:
-            return f"On {self.pod.spec.node_name}"
-        return "Being deleted" if self.pod.is_terminating else STATUS[self.verdict]
+            return Badge(f"On {self.pod.spec.node_name}", "")
+        return Badge("Being deleted", "") if self.pod.is_terminating else badge(self.verdict, self.cause)
+
+    @property
+    def status(self) -> str:
+        return self.badge.label
+
+    @property
+    def tone(self) -> str:
+        """Of the lead. A pod that is not waiting was decided again."""
+        return badge(self.verdict, self.cause).tone
+
+    @property
+    def classic(self) -> str:
+        """Where no rule is known to fail, the bare "0/4 nodes" would claim more than is known."""
+        has_failures = self.verdict is not Verdict.FITS and any(each.rejected.any() for each in self.decision.counting)
+        return self.decision.classic if has_failures else ""
 
     @property
     def waited(self) -> str:
@@ -200,7 +207,7 @@ class Explanation:
             return self.root_cause.title
         match self.verdict:
             case Verdict.FITS:
-                return "Nothing stands in the way"
+                return NO_OBSTACLE
             case Verdict.PREEMPTS:
                 return "Pods of lower priority have to make room"
             case Verdict.UNKNOWN:

@@ -8,7 +8,6 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from scheduling.engine.decision import Verdict
 from scheduling.plugins.evidence import Evidence, Outcome
 from scheduling.report import fix_text, outcome_text
 from scheduling.report.explanation import Explanation
@@ -16,24 +15,23 @@ from scheduling.report.matrix import Row, State, legend
 from scheduling.report.terminal import bar, fields, indented, text
 from scheduling.wording import counted, listed
 
-VERDICT_STYLE = {Verdict.FITS: "green", Verdict.UNSCHEDULABLE: "red", Verdict.ERROR: "red"}
+TONE_STYLE = {"good": "bold green", "warn": "bold yellow", "bad": "bold red"}
 STATE_STYLE = {State.REPORTED: "bold red", State.HIDDEN: "red", State.UNKNOWN: "yellow", State.PASS: "green"}
 MOST_ROWS = 12
 MOST_EXPLAINED = 5
 
 
 def heading(explanation: Explanation) -> Text:
-    status = text(explanation.status, "bold " + VERDICT_STYLE.get(explanation.verdict, "yellow"))
+    status = text(explanation.status, TONE_STYLE[explanation.tone])
     waited = f", pending for {explanation.waited}" if explanation.waited else ""
     return Text.assemble(text(explanation.pod.key, "bold"), "   ", status, waited)
 
 
 def pod_text(explanation: Explanation, *, detail: bool) -> Iterator[RenderableType]:
-    decision = explanation.decision
     yield heading(explanation)
     yield text(explanation.lead)
-    if decision.verdict is not Verdict.FITS and len(decision.nodes):
-        yield text(decision.classic, "bold")
+    if explanation.classic:
+        yield text(explanation.classic, "bold")
     yield from (text(f"Note: {caveat}", "yellow") for caveat in explanation.caveats)
     yield from fix_text.findings(explanation.remarks)
     yield from fix_text.fixes(explanation)

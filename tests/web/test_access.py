@@ -260,3 +260,10 @@ def test_an_anonymised_link_keeps_its_snapshot_from_expiring_and_ends_with_it(te
     janitor.clear_out(timezone.now() + timedelta(days=2))
     assert team.alice.client.generic("DELETE" if is_deleted else "GET", team.route).status_code < 300
     assert client.get(url).status_code == (404 if is_deleted else 200)
+
+
+def test_deleting_a_user_says_who_gets_their_snapshots(team, client):
+    client.force_login(member("root", is_staff=True, is_superuser=True).user)
+    alone = client.get(f"/admin/auth/user/{team.alice.user.id}/delete/")
+    listed = client.post("/admin/auth/user/", {"action": "delete_selected", "_selected_action": team.alice.user.id})
+    assert ["every administrator can then open them" in each.text for each in (alone, listed)] == [True, True]

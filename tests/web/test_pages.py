@@ -167,3 +167,18 @@ def test_the_api_says_why_a_cluster_is_not_ready(client):
     response = client.post(f"/api/v1/clusters/{snapshot.id}/snapshots")
     assert response.status_code == 409
     assert "Connecting: the API server does not answer." in response.text
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "badge"), [("default-scheduler", 'badge good">Fits<'), ("absent", 'badge warn">Waiting<')]
+)
+def test_a_pod_that_fits_is_good_news_only_if_something_will_schedule_it(client, upload, scheduler, badge):
+    page, _ = upload(as_json(node("a"), pod(schedulerName=scheduler)))
+    assert [badge in client.get(page + path).text for path in ("", "pods/default/p")] == [True, True]
+
+
+def test_an_unknown_verdict_does_not_read_as_if_no_node_fitted(client, upload):
+    claiming = pod(volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
+    page, api = upload(as_json(node("a"), claiming))
+    assert client.get(f"{api}/pods/default/p").json()["verdict"] == "unknown"
+    assert ["0/1 nodes" in client.get(page + path).text for path in ("", "pods/default/p")] == [False, False]

@@ -2,7 +2,7 @@ from unittest import mock
 
 import pytest
 
-from tests.builders import as_json, incident, make, node
+from tests.builders import as_json, incident, make, node, pod
 from tests.simulation.builders import owned, workload
 from webapp.operations import janitor
 from webapp.simulations import tasks
@@ -82,7 +82,23 @@ def test_trying_a_fix_shows_who_else_it_affects(client, upload):
     text = client.post(f"{page}try", {"pod": "default/web-0", "fix": fix}, follow=True).text
     assert "This affects 1 other pod" in text
     assert "preempted by default/web-0" in text
-    assert not Run.objects.get().is_good
+    assert Run.objects.get().is_good is False
+
+
+@pytest.mark.parametrize(
+    ("pods", "tone"),
+    [
+        ([owned("web-0", "a", "1")], "good"),
+        ([owned("web-0", "a", "1"), owned("big-0", cpu="9")], "warn"),
+        ([pod("bare", "a")], "warn"),
+        ([owned("web-0", "a", "3"), owned("web-1", "b", "3")], "bad"),
+    ],
+)
+def test_a_drain_is_bad_only_for_what_it_leaves_without_a_node(client, upload, pods, tone):
+    page, api = upload(as_json(node("a"), node("b"), *pods))
+    run = ask(client, f"{api}/simulations", steps=[{"do": "drain", "nodes": "a"}])
+    assert f'class="card answer {tone}"' in client.get(run["url"]).text
+    assert f'<b class="{tone}">' in client.get(page).text
 
 
 def test_a_fix_that_works_is_good_though_another_pod_stays_stuck(client, upload):

@@ -9,7 +9,6 @@ from uuid import UUID
 
 from django.conf import settings
 
-from scheduling.engine.decision import Verdict
 from scheduling.live.examiner import Examined
 from scheduling.live.timeline import Note
 from scheduling.objects.pod import Pod
@@ -28,7 +27,7 @@ def _kept(explanation: Explanation) -> dict[str, Any]:
     evidence = (each for _, found in explanation.nearest_obstacles for each in found)
     return {
         "lead": storable(explanation.lead),
-        "classic": "" if decision.verdict is Verdict.FITS else decision.classic,
+        "classic": explanation.classic,
         "message": storable(decision.message or ""),
         "nearest": explanation.nearest_name,
         "evidence": [[storable(text) for text in (each.subject, each.wanted, each.actual)] for each in evidence],

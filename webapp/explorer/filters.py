@@ -10,10 +10,9 @@ from django.utils.html import format_html, format_html_join
 
 from scheduling import wording
 from scheduling.diagnosis.finding import Finding
-from scheduling.engine.decision import Verdict
 from scheduling.objects.quantity import display
 from scheduling.plugins.evidence import Meter
-from scheduling.report.explanation import STATUS
+from scheduling.report.badge import badge
 from webapp.explorer.scope import Scope
 
 register = template.Library()
@@ -38,9 +37,10 @@ def digest(text: object) -> str:
     return f"{zlib.crc32(str(text).encode(errors='replace')):08x}"
 
 
-@register.filter
-def status(verdict: str) -> str:
-    return STATUS[Verdict(verdict)]
+@register.simple_tag
+def verdict_badge(verdict: str, cause: str) -> str:
+    label, tone = badge(verdict, cause)
+    return format_html('<span class="badge {}">{}</span>', tone, label)
 
 
 @register.filter

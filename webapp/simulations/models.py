@@ -19,7 +19,7 @@ class Run(models.Model):
     asked = models.TextField(help_text="The question, as JSON.")
     is_cancelled = models.BooleanField(default=False)
     headline = models.TextField(blank=True)
-    is_good = models.BooleanField(default=False)
+    is_good = models.BooleanField(null=True)
 
     def __str__(self) -> str:
         return self.snapshot.name

@@ -12,7 +12,7 @@ from scheduling.report.contract import Json
 from scheduling.report.document import Document
 from scheduling.simulation import capacity, resilience, sizing
 from scheduling.simulation.checking import check
-from scheduling.simulation.result import Cause, Result
+from scheduling.simulation.result import Cause, End, Result
 from scheduling.simulation.run import simulate
 from scheduling.simulation.state import State
 from scheduling.simulation.steps import Manifest, Scenario
@@ -72,7 +72,8 @@ class Question(Struct, frozen=True, tag_field="kind", omit_defaults=True):
     def answer(self, scheduler: Scheduler, progress: Progress) -> Answered:
         raise NotImplementedError
 
-    def is_good(self, answer: Answer) -> bool:
+    def is_good(self, answer: Answer) -> bool | None:
+        """None for an answer that is neither."""
         return answer.is_good
 
 
@@ -92,12 +93,13 @@ class WhatIf(Question, frozen=True, tag="scenario"):
         result, after = simulate(scheduler, self.steps, progress)
         return Answer(self.steps, result), after
 
-    def is_good(self, answer: Answer) -> bool:
-        if not (answer.result and self.pod):
-            return answer.is_good
-        # Other pods that were stuck before are no fault of the fix.
-        fates = (each for each in answer.result.fates if each.pod == self.pod or each.cause is not Cause.WAITING)
-        return replace(answer.result, fates=tuple(fates)).is_clean
+    def is_good(self, answer: Answer) -> bool | None:
+        """Pods that were stuck before are no fault of the change, except the one that a fix is for."""
+        assert answer.result is not None
+        fates = tuple(each for each in answer.result.fates if each.pod == self.pod or each.cause is not Cause.WAITING)
+        if not replace(answer.result, fates=fates).is_clean:
+            return False
+        return True if (self.pod or answer.is_good) and not answer.result.ending(End.GONE) else None
 
 
 class HowManyPods(Question, frozen=True, tag="capacity"):

@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import NamedTuple
 
 from scheduling.diagnosis.cluster import cluster_findings
-from scheduling.engine.decision import Verdict
 from scheduling.engine.scheduler import Scheduler
 from scheduling.index.cluster import Cluster
 from scheduling.objects import events, node, pod
@@ -76,7 +75,7 @@ def plain_pod(snapshot: Snapshot, record: pod.Pod, inventory: Inventory) -> Pod:
 def pending_pod(snapshot: Snapshot, explanation: Explanation) -> Pod:
     row = plain_pod(snapshot, explanation.pod, explanation.scheduler.inventory)
     row.pending, row.verdict, row.cause = True, explanation.verdict, storable(explanation.cause)
-    row.classic = "" if explanation.verdict is Verdict.FITS else explanation.decision.classic
+    row.classic = explanation.classic
     return row
 
 

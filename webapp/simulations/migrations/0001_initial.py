@@ -28,7 +28,7 @@ class Migration(migrations.Migration):
                 ("asked", models.TextField(help_text="The question, as JSON.")),
                 ("is_cancelled", models.BooleanField(default=False)),
                 ("headline", models.TextField(blank=True)),
-                ("is_good", models.BooleanField(default=False)),
+                ("is_good", models.BooleanField(null=True)),
             ],
         ),
     ]
