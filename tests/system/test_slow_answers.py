@@ -65,6 +65,19 @@ def test_a_link_that_took_long_to_make_is_shown(page):
     assert page.locator(".links .new").count() == 1
 
 
+def test_a_page_that_was_cut_off_learns_that_its_link_is_revoked(page, new_page):
+    page.get_by_role("button", name="Share").click()
+    page.get_by_role("button", name="Create link").click()
+    colleague, sockets = new_page(), []
+    colleague.route_web_socket("**/ws/**", lambda socket: sockets.append(socket))
+    colleague.goto(page.get_by_label("Link to shop/router-1-deploy").input_value())
+    eventually(lambda: colleague.wait_for_timeout(10) or sockets)
+    page.get_by_role("button", name="Revoke").click()
+    expect(page.get_by_role("button", name="Revoke")).to_have_count(0)
+    sockets[0].connect_to_server()
+    expect(colleague.get_by_text("This link does not open anything")).to_be_visible()
+
+
 def test_the_cell_clicked_last_is_the_one_that_stays_open(page):
     with answered_late(page, page.get_by_label("Selector on master-1")):
         page.get_by_label("Cordon on master-1").click()

@@ -66,6 +66,9 @@ def test_pages_are_updated_through_redis_also_after_30_idle_seconds(team, browse
     run.get_by_role("button", name="Run", exact=True).click()
     for page in (ingest, run):
         expect(page.get_by_role("status")).to_contain_text("Waiting")
+    expect(live.locator("#pulse")).to_have_text("Live")
+    for page in (live, ingest, run):
+        page.wait_for_load_state()
     live.wait_for_timeout(1000)
     for page in (live, ingest, run):
         page.on("websocket", sockets.append)
@@ -85,7 +88,6 @@ def test_pages_are_updated_through_redis_also_after_30_idle_seconds(team, browse
     stranger = browser.new_page()
     with stranger.expect_websocket() as socket:
         stranger.goto(run.get_by_label("Link to This run").input_value())
-    run.wait_for_timeout(500)
     run.get_by_role("button", name="Revoke").click()
     expect(stranger.get_by_text("This link does not open anything")).to_be_visible(timeout=5000)
     assert socket.value.is_closed()

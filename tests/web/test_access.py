@@ -107,8 +107,9 @@ def connects(path, token=None):
         headers = [(b"host", b"localhost"), *[(b"authorization", f"Bearer {token}".encode())] * bool(token)]
         socket = WebsocketCommunicator(application, path, headers)
         connected, _ = await socket.connect(10)
+        is_told = connected and (await socket.receive_output(10))["type"] == "websocket.send"
         await socket.disconnect()
-        return connected
+        return is_told
 
     return asyncio.run(attempt())
 

@@ -27,20 +27,26 @@ class PulseConsumer(AsyncWebsocketConsumer):
     def message(self, grant: Grant) -> str:
         return "<!-- changed -->"
 
+    @property
+    def _address(self) -> dict[str, Any]:
+        return self.scope["url_route"]["kwargs"]
+
     @database_sync_to_async
-    def _admitted(self) -> tuple[str, str] | None:
-        """The group to listen to, and what to send."""
+    def _admitted(self) -> tuple[str, str]:
+        """The group to listen to, and what to send. Raises Denied."""
         scope: Any = self.scope
-        try:
-            grant = admit(self.right, visitor_at(scope), scope["url_route"]["kwargs"])
-        except Denied:
-            return None
+        grant = admit(self.right, visitor_at(scope), self._address)
         assert grant.snapshot is not None
         return (grant.link or grant.snapshot).group, self.message(grant)
 
     async def connect(self) -> None:
-        if (admitted := await self._admitted()) is None:
-            await self.close()
+        try:
+            admitted = await self._admitted()
+        except Denied as denial:
+            # A link may have ended while its page was cut off, and a refused handshake could not tell the page so.
+            if denial.status == 404 and "token" in self._address:
+                await self.accept()
+            await self.close(NO_LONGER_ALLOWED)
             return
         push.note_server_loop()
         self.groups = [admitted[0]]
@@ -62,9 +68,9 @@ class PulseConsumer(AsyncWebsocketConsumer):
     async def changed(self, event: dict[str, Any]) -> None:
         if not self._rechecking or self._rechecking.cancelling():
             return
-        if admitted := await self._admitted():
-            await self.send(admitted[1])
-        else:
+        try:
+            await self.send((await self._admitted())[1])
+        except Denied:
             await self.close(NO_LONGER_ALLOWED)
             self._rechecking.cancel()
 
