@@ -30,10 +30,10 @@ def rows_by_workload(tables: Tables) -> dict[tuple[str, str], list[int]]:
     return found
 
 
-def _revision(pod: Pod, inventory: Inventory) -> int | None:
+def revision(pod: Pod, inventory: Inventory) -> int | None:
     known = inventory.of(ReplicaSet).get(f"{pod.namespace}/{pod.controller.name}") if pod.controller else None
-    revision = known.metadata.annotations.revision if known else ""
-    return int(revision[:18]) if revision.isdecimal() else None
+    number = known.metadata.annotations.revision if known else ""
+    return int(number[:18]) if number.isdecimal() else None
 
 
 def deadlock(decision: Decision) -> Deadlock | None:
@@ -43,12 +43,12 @@ def deadlock(decision: Decision) -> Deadlock | None:
         return None
     if deployment.spec.replicas == UNSTATED:
         deployment = replace(deployment, spec=replace(deployment.spec, replicas=1))
-    records, own = cluster.pods.records, _revision(pod, cluster.inventory)
+    records, own = cluster.pods.records, revision(pod, cluster.inventory)
     rows = cluster.tables.derived(rows_by_workload)[pod.namespace, f"Deployment/{deployment.name}"]
     running = [row for row in rows if cluster.bound[row]]
     old = [row for row in running if records[row].controller != pod.controller]
     _, unavailable = surge_and_unavailable(deployment.spec)
-    is_newest = own is None or all((_revision(records[row], cluster.inventory) or 0) < own for row in old)
+    is_newest = own is None or all((revision(records[row], cluster.inventory) or 0) < own for row in old)
     # The controller takes an old pod away as soon as it can spare one.
     moving = len(running) > deployment.spec.replicas - unavailable or any(records[row].is_terminating for row in old)
     if not old or not is_newest or moving:

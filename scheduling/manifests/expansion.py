@@ -15,6 +15,7 @@ from scheduling.manifests.rollouts import Step, rollout
 from scheduling.objects.inventory import Inventory
 from scheduling.objects.meta import Object, Origin
 from scheduling.objects.node import Node
+from scheduling.objects.ownership import workload_of
 from scheduling.objects.pod import Pod
 from scheduling.objects.storage import PersistentVolumeClaim
 from scheduling.objects.workloads import UNSTATED, DaemonSet, Deployment, TemplatedSpec, Workload
@@ -28,6 +29,10 @@ class Rollout(NamedTuple):
     size: int
 
     @property
+    def workload(self) -> str:
+        return f"{self.manifest.namespace}/{self.manifest.kind}/{self.manifest.name}"
+
+    @property
     def pods(self) -> list[Pod]:
         return [step.create for step in self.steps if step.create]
 
@@ -38,7 +43,8 @@ def _running(inventory: Inventory) -> dict[tuple[str, str], list[Pod]]:
     for pod in inventory.of(Pod).values():
         if not pod.is_finished and not pod.is_terminating:
             owner = pod.controller
-            for name in {f"Pod/{pod.name}", pod.workload, f"{owner.kind}/{owner.name}" if owner else ""} - {""}:
+            names = {f"Pod/{pod.name}", workload_of(pod, inventory), f"{owner.kind}/{owner.name}" if owner else ""}
+            for name in names - {""}:
                 found.setdefault((pod.namespace, name), []).append(pod)
     return found
 

@@ -1,8 +1,9 @@
-"""A new pod like one that exists, with claims of its own wherever the original has them."""
+"""A controller's pods: a new one like one that exists, with claims of its own, and which it gives up first."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from scheduling.manifests import controllers
 from scheduling.manifests.admission import admit_claim
 from scheduling.objects.devices import ResourceClaim, ResourceClaimStatus
+from scheduling.objects.inventory import LONG_AGO
 from scheduling.objects.meta import Object, ObjectMeta, Origin, OwnerReference
 from scheduling.objects.ownership import owner_of
 from scheduling.objects.pod import Pod, PodResourceClaim, PodStatus
@@ -107,3 +109,18 @@ def copies(pod: Pod, state: State) -> Iterator[Replica]:
     promised = state.expected_keys if pod.owner_kind != "StatefulSet" else set()
     free = (name for name in names if (key := f"{pod.namespace}/{name}") not in promised and not state.get(Pod, key))
     return (replica(pod, name, state) for name in free)
+
+
+def planned(made: Replica, state: State) -> Pod:
+    """As a pod that is yet to be created, with its claims in place."""
+    state.book(made.claims)
+    return replace(made.pod, origin=Origin.MANIFEST)
+
+
+def first_to_go(members: Sequence[Pod], related: Sequence[Pod]) -> list[Pod]:
+    """`related` are all the pods of the workload, whose crowding on a node counts."""
+    if members[0].owner_kind == "StatefulSet":
+        return sorted(members, key=ordinal, reverse=True)
+    crowd = Counter(pod.spec.node_name for pod in related)
+    newest = sorted(members, key=lambda pod: pod.metadata.creation_timestamp or LONG_AGO)[::-1]
+    return sorted(newest, key=lambda pod: (bool(pod.spec.node_name), pod.is_ready, -crowd[pod.spec.node_name]))

@@ -13,7 +13,7 @@ from scheduling.objects.meta import HOSTNAME
 from scheduling.objects.new_nodes import NODE_KINDS
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
-from scheduling.objects.workloads import Workload
+from scheduling.objects.workloads import Deployment, Workload
 from scheduling.simulation import steps
 
 
@@ -38,6 +38,8 @@ def _for_edit(fix: Fix, edit: Edit) -> Iterator[steps.Step]:
                 (k, v) for k, v in after.labels.items() if k != HOSTNAME and v not in (like.labels.get(k), after.name)
             )
             yield steps.AddNodes((like.name,), labels=tuple(f"{key}={value}" for key, value in differs))
+        case Edit(Deployment() as before, Deployment() as after) if before.spec.strategy != after.spec.strategy:
+            yield steps.Apply((after,))
         case Edit(Pod() as before, None):
             yield steps.DeletePod(before.key, replace=False)
         case Edit(_, after) if after and not isinstance(after, Pod | Workload) and after.kind not in NODE_KINDS:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -37,7 +37,7 @@ from scheduling.objects.workloads import (
 )
 from scheduling.simulation import daemons, names, node_steps, steps
 from scheduling.simulation.patching import patched
-from scheduling.simulation.replicas import Replica, copies, ordinal, replica
+from scheduling.simulation.replicas import copies, first_to_go, ordinal, planned, replica
 from scheduling.simulation.result import Cause
 from scheduling.simulation.state import State
 from scheduling.simulation.world import Rolling, World
@@ -77,14 +77,6 @@ def add_copies(world: World, pod: Pod, count: int) -> None:
         world.add(each)
 
 
-def _first_to_go(members: Sequence[Pod]) -> list[Pod]:
-    if members[0].owner_kind == "StatefulSet":
-        return sorted(members, key=ordinal, reverse=True)
-    crowd = Counter(pod.spec.node_name for pod in members)
-    newest = sorted(members, key=lambda pod: pod.metadata.creation_timestamp or LONG_AGO)[::-1]
-    return sorted(newest, key=lambda pod: (bool(pod.spec.node_name), pod.is_ready, -crowd[pod.spec.node_name]))
-
-
 def _rescale(world: World, rollout: Rolling, spec: DeploymentSpec, members: list[Pod]) -> None:
     """A Deployment that is scaled in mid-rollout goes on towards the new number."""
     state, made = world.state, set(rollout.created)
@@ -93,7 +85,7 @@ def _rescale(world: World, rollout: Rolling, spec: DeploymentSpec, members: list
     new.sort(key=lambda pod: not pod.spec.node_name)
     for pod in new[spec.replicas :]:
         world.remove(pod, Cause.SCALED_DOWN)
-    more = (_planned(state, each) for each in copies(example, state))
+    more = (planned(each, state) for each in copies(example, state))
     world.rollouts.remove(rollout)
     world.roll(list(rollouts.rolling(spec, old, chain(new, more))))
 
@@ -114,6 +106,8 @@ def scale(world: World, step: steps.Scale) -> None:
     if owner := _owner(state.inventory, workload):
         field = "parallelism" if isinstance(owner.spec, JobSpec) else "replicas"
         state.put([owner := replace(owner, spec=replace(owner.spec, **{field: step.replicas}))])
+    if isinstance(owner, Deployment) and workload in world.under_way:
+        return world.under_way[workload].scale(world, owner.spec)
     rollout = next((each for each in world.rollouts if each.workload == workload and each.steps), None)
     if rollout and "/Deployment/" in workload:
         spec = owner.spec if isinstance(owner, Deployment) else DeploymentSpec(replicas=step.replicas)
@@ -123,7 +117,7 @@ def scale(world: World, step: steps.Scale) -> None:
     if step.replicas > len(members):
         rolled = [pod for pod in members if rollout and pod.key in rollout.created]
         add_copies(world, _example(state, workload, rolled or members), step.replicas - len(members))
-    for pod in _first_to_go(members)[: len(members) - step.replicas] if step.replicas < len(members) else ():
+    for pod in first_to_go(members, members)[: len(members) - step.replicas] if step.replicas < len(members) else ():
         if not pod.is_terminating:
             world.remove(pod, Cause.SCALED_DOWN)
     return None
@@ -149,13 +143,27 @@ def with_manifests(inventory: Inventory, manifests: Sequence[Object], force: boo
     return changed
 
 
+def _takes_as_new_strategy(world: World, manifest: Object) -> bool:
+    """A Deployment that differs in nothing else starts no rollout. One that is under way goes on by the new rules."""
+    known = world.state.get(Deployment, manifest.key)
+    if not (known and isinstance(manifest, Deployment)) or manifest.spec == known.spec:
+        return False
+    if manifest.spec != replace(known.spec, strategy=manifest.spec.strategy):
+        return False
+    world.state.put([replace(known, spec=manifest.spec)])
+    if rollout := world.under_way.get(f"{known.namespace}/Deployment/{known.name}"):
+        rollout.spec = manifest.spec
+    return True
+
+
 def apply(world: World, step: steps.Apply) -> None:
+    others = [each for each in step.manifests if not isinstance(each, Node) and not _takes_as_new_strategy(world, each)]
     old, nodes = world.state.inventory, [each for each in step.manifests if isinstance(each, Node)]
-    others = [each for each in step.manifests if not isinstance(each, Node)]
     given = with_manifests(old, others, step.force)
     new, started = expand(given, world.state.rules, (pod for pod in given.of(Pod).values() if pod.is_unsaved))
     world.state.reset(new)
     for rollout in started:
+        world.under_way.pop(rollout.workload, None)
         world.roll(rollout.steps)
     nodes = [replace(each, origin=Origin.API) for each in nodes]
     # A manifest for a node that exists says nothing of its status.
@@ -167,17 +175,12 @@ def apply(world: World, step: steps.Apply) -> None:
         daemons.reconcile(world, [(Node(), each) for each in fresh])
 
 
-def _planned(state: State, made: Replica) -> Pod:
-    state.book(made.claims)
-    return replace(made.pod, origin=Origin.MANIFEST)
-
-
 def _roll_siblings(world: World, running: list[Pod], edited: dict[str, Pod]) -> Iterator[rollouts.Step]:
     state, first = world.state, running[0]
     owner = owner_of(first, state.owners)
     if workload_of(first, state.owners).startswith("Deployment/"):
         spec = replace(owner.spec if isinstance(owner, Deployment) else DeploymentSpec(), replicas=len(running))
-        new = [_planned(state, replica(edited[pod.key], f"{pod.name}-next", state)) for pod in running]
+        new = [planned(replica(edited[pod.key], f"{pod.name}-next", state), state) for pod in running]
         yield from rollouts.rolling(spec, running, iter(new))
     elif first.owner_kind in ("StatefulSet", "DaemonSet"):
         strategy = owner.spec.update_strategy if owner and isinstance(owner.spec, DaemonSetSpec) else Strategy()
@@ -186,7 +189,7 @@ def _roll_siblings(world: World, running: list[Pod], edited: dict[str, Pod]) -> 
             pod for pod in running if strategy.type != "OnDelete" and (not first_rolled or ordinal(pod) >= first_rolled)
         ]
         for done, pod in enumerate(sorted(rolled, key=ordinal, reverse=True)):
-            yield rollouts.Step(_planned(state, replica(edited[pod.key], pod.name, state)), [pod], needs=done)
+            yield rollouts.Step(planned(replica(edited[pod.key], pod.name, state), state), [pod], needs=done)
 
 
 def _edit_template(state: State, owner: Workload | None, patch: Json) -> None:
@@ -207,6 +210,10 @@ def edit(world: World, step: steps.EditPod) -> None:
 
     pod = inventory.of(Pod)[names.find("pod", step.pod, inventory.of(Pod))]
     workload = f"{pod.namespace}/{workload_of(pod, inventory)}"
+    if step.siblings and (rollout := world.under_way.get(workload)):
+        rollout.change_template(world, changed(rollout.example))
+        _edit_template(state, owner_of(pod, inventory), step.patch)
+        return
     members = (names.workloads(inventory).get(workload) if step.siblings else None) or [pod]
     edited = {each.key: changed(each) for each in members}
     running = [each for each in members if each.spec.node_name and step.siblings and each.controller]

@@ -21,6 +21,7 @@ from scheduling.objects.workloads import UNSTATED, StatefulSet
 from scheduling.simulation.replicas import Replica, copies, ordinal, released, replica
 from scheduling.simulation.result import Blockage, Cause, End, Fate
 from scheduling.simulation.state import State
+from scheduling.simulation.under_way import UnderWay, under_way
 from scheduling.sources import limits
 
 # Hears what is being done and how far along that is, from 0 to 1. It cancels the run by raising.
@@ -31,7 +32,7 @@ BARE = "It has no controller, so nothing replaces it."
 
 @dataclass
 class Rolling:
-    """A rollout under way."""
+    """A rollout that follows a plan."""
 
     steps: deque[Step]
     workload: str
@@ -53,6 +54,7 @@ class World:
         self.arrivals: list[Pod] = []
         self.departures: list[tuple[Pod, str]] = []
         self.rollouts: list[Rolling] = []
+        self.under_way: dict[str, UnderWay] = {}
         self._then_delete: dict[str, Sequence[Pod]] = {}
         # For StatefulSet pods made in this run: whether their turn has come.
         self._has_turn: dict[str, bool] = {}
@@ -62,6 +64,7 @@ class World:
             self.roll([copy(step) for step in rollout.steps])
         self._finish_deletions(scheduler)
         self._queue_later_ordinals(scheduler)
+        self._resume_rollouts(scheduler)
 
     def fork(self) -> World:
         """With a clean record, and without the pods that are waiting."""
@@ -69,6 +72,7 @@ class World:
         other.state = self.state.fork()
         other.fates, other.notes, other.waiting, other._then_delete, other._has_turn = {}, {}, {}, {}, {}
         other.blockages, other.newcomers, other.arrivals, other.departures, other.rollouts = [], [], [], [], []
+        other.under_way = {}
         return other
 
     def _finish_deletions(self, scheduler: Scheduler) -> None:
@@ -90,6 +94,14 @@ class World:
                         break
                     self.add(each, Cause.WAITING)
                     self._has_turn[each.pod.key], room = False, room - 1
+
+    def _resume_rollouts(self, scheduler: Scheduler) -> None:
+        applied, room = {each.workload for each in scheduler.rollouts}, limits.SCENARIO_PODS.value
+        for workload, rollout in under_way(scheduler.cluster):
+            if rollout.missing > room:
+                self.notes[f"The rollout of {workload} is not continued: {limits.SCENARIO_PODS.refusal}"] = None
+            elif workload not in applied:
+                self.under_way[workload], room = rollout, room - max(rollout.missing, 0)
 
     def is_cut_off(self, key: str) -> bool:
         """Whether the pod is on a node whose kubelet cannot confirm its deletion."""
@@ -209,6 +221,9 @@ class World:
 
     def advance(self) -> None:
         """Takes each rollout as far as the pods that it has placed allow."""
+        for each in self.under_way.values():
+            each.advance(self)
+        self.under_way = {workload: each for workload, each in self.under_way.items() if each.old}
         for rollout in self.rollouts:
             while rollout.steps and rollout.steps[0].needs <= len(rollout.created) - len(rollout.unplaced):
                 if (pod := rollout.steps[0].create) and pod.owner_kind == "StatefulSet" and self.is_cut_off(pod.key):

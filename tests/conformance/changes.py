@@ -18,6 +18,7 @@ from scheduling.simulation import steps
 from scheduling.simulation.capacity import capacity
 from scheduling.simulation.run import simulate
 from tests.builders import ZONE, make, node_terms, read_bytes, volume
+from tests.conformance.chance import excuse
 from tests.conformance.controlplane import ApiError, ControlPlane, object_path, wait_for
 from tests.conformance.ranks import Judge, attempts
 from tests.conformance.test_commands import LISTED, Cluster, with_source
@@ -36,6 +37,7 @@ class Comparison(NamedTuple):
     real: object
     replayed: int = 0
     faults: tuple = ()
+    excuse: str = ""
 
 
 class Running(Cluster):
@@ -106,23 +108,33 @@ def census(inventory):
     return Counter(pod.labels["app"] for pod in pods), sum(not pod.spec.node_name for pod in pods)
 
 
+def compared(change, count, start, real, seen, faults):
+    """`count` simulates from a snapshot. Where chance cannot bring it to the real figure, the difference is a fault."""
+    ours, why = count(start), ""
+    if ours != real and not (why := excuse(lambda: count(start), real)):
+        faults = [*faults, "no chance accounts for the difference"]
+    return Comparison(change, ours, real, len(seen), tuple(faults), why)
+
+
 def compare(cluster, judge, step, carry_out):
+    def count(scheduler):
+        result, after = simulate(scheduler, [step])
+        return census(after)[1], sorted({name for each in result.blockages for name in each.budgets})
+
+    start = cluster.snapshot()
     with attempts() as seen:
-        result, after = simulate(cluster.snapshot(), [step])
+        ours, pending = census(simulate(start, [step])[1])
     carry_out()
     cluster.settle()
-    if census(after)[1] != census(cluster.snapshot().inventory)[1]:
+    if pending != census(cluster.snapshot().inventory)[1]:
         retry_all(cluster)
-    (ours, pending), (real, really_pending) = census(after), census(real_inventory := cluster.snapshot().inventory)
+    real, really_pending = census(real_inventory := cluster.snapshot().inventory)
     faults = judge.faults(seen) if seen else []
     # How many pods a StatefulSet has made hangs on which of them were placed, and so on ties.
     stateful = {pod.labels["app"] for pod in real_inventory.of(Pod).values() if pod.owner_kind == "StatefulSet"}
     differing = {app for app in ours | real if ours[app] != real[app]} - stateful - {"bare"}
     faults += [f"{app} has {ours[app]} pods, and really {real[app]}" for app in differing]
-    blocked = sorted({name for each in result.blockages for name in each.budgets})
-    return Comparison(
-        step.tag(), (pending, blocked), (really_pending, sorted(cluster.blocked)), len(seen), tuple(faults)
-    )
+    return compared(step.tag(), count, start, (really_pending, sorted(cluster.blocked)), seen, faults)
 
 
 def compare_capacity(cluster, judge, rng):
@@ -131,22 +143,28 @@ def compare_capacity(cluster, judge, rng):
     def create(number):
         cluster.plane.create(make("Pod", f"copy-{number}", meta=NAMESPACE | {"labels": {"app": "copy"}}, spec=spec))
 
+    def count(scheduler):
+        return capacity(scheduler, "default/copy-0").fits
+
+    def count_bound():
+        return sum("nodeName" in pod["spec"] for pod in cluster.items(f"{PODS}?labelSelector=app%3Dcopy"))
+
     retry_all(cluster)
     cluster.plane.stop("kube-scheduler")
     create(0)
     start = cluster.snapshot()
     with attempts() as seen:
-        fits = capacity(start, "default/copy-0").fits
+        fits = count(start)
     for number in range(1, fits + 5):
         create(number)
     start_scheduler(cluster.plane)
     cluster.settle()
-    bound = sum("nodeName" in pod["spec"] for pod in cluster.items(f"{PODS}?labelSelector=app%3Dcopy"))
+    if count_bound() != fits:
+        retry_all(cluster)
+    bound = count_bound()
     cluster.plane.call("DELETE", f"{PODS}?labelSelector=app%3Dcopy", {"gracePeriodSeconds": 0})
     cluster.settle()
-    # Only where copies were placed one by one can ties move the count.
-    faults = judge.faults(seen) if seen else ["the capacity differs"] * (fits != bound)
-    return Comparison("capacity", fits, bound, len(seen), tuple(faults))
+    return compared("capacity", count, start, bound, seen, judge.faults(seen) if seen else [])
 
 
 def start_scheduler(plane):
@@ -202,7 +220,7 @@ def comparisons(cluster, judge, seed):
         cluster.clear()
 
 
-def run(bin_dir, seeds):
+def run(bin_dir, seeds, comparisons=comparisons):
     with ControlPlane(bin_dir) as plane, ControlPlane(bin_dir) as other:
         start_scheduler(plane)
         plane.start_controllers()
@@ -212,12 +230,16 @@ def run(bin_dir, seeds):
             yield from ((seed, each) for each in comparisons(cluster, judge, seed))
 
 
-if __name__ == "__main__":
+def main(comparisons):
     first, count, totals = int(sys.argv[2]), int(sys.argv[3]), Counter()
-    for seed, each in run(Path(sys.argv[1]), range(first, first + count)):
+    for seed, each in run(Path(sys.argv[1]), range(first, first + count), comparisons):
         print(seed, *each, "" if each.ours == each.real else "DIFFERS", flush=True)
         totals.update(
             {f"{each.change} equal": each.ours == each.real, "replayed": each.replayed, "faults": len(each.faults)}
         )
     print(dict(totals))
     sys.exit(bool(totals["faults"]))
+
+
+if __name__ == "__main__":
+    main(comparisons)

@@ -97,7 +97,9 @@ class Cluster:
             for path, meta in left:
                 root, _, name = path.rpartition("/")
                 inner = f"/namespaces/{meta['namespace']}" if path in NAMESPACED else ""
-                self.attempt("DELETE", f"{root}{inner}/{name}/{meta['name']}", {"propagationPolicy": "Background"})
+                # No kubelet finishes a deletion, and the pod garbage collector would take a minute.
+                options = {"propagationPolicy": "Background", "gracePeriodSeconds": 0}
+                self.attempt("DELETE", f"{root}{inner}/{name}/{meta['name']}", options)
             return not left
 
         wait_for(is_clear, "an empty cluster")

@@ -1,0 +1,86 @@
+"""Rollouts that were under way in the snapshot. tests/conformance/stalled.py puts the same to real controllers."""
+
+import pytest
+
+from scheduling.objects.pod import Pod
+from scheduling.report.explanation import Explanation
+from scheduling.simulation import trying
+from scheduling.simulation.run import simulate
+from scheduling.simulation.scenario import dump, parse
+from tests.builders import container, make, node, pod, scheduler
+from tests.simulation.builders import DEFAULT, run, step, workload
+
+ADD = step("add-nodes", like="n0")
+UNREADY = {"conditions": [{"type": "Ready", "status": "False"}]}
+
+
+def owner(kind, name):
+    return {"ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": True}]}
+
+
+def member(name, on=None, **fields):
+    return pod(name, on, {"app": "web"}, {"cpu": "3"}, meta=owner("ReplicaSet", name.partition("-")[0]), **fields)
+
+
+def stalled(*more, revisions=("1", "2"), surge=1, **spec):
+    """Three full nodes with an old pod each, and a new pod that waits."""
+    strategy = {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": 0}}
+    web = workload("Deployment", "web", "3", **{"replicas": 3, "strategy": strategy} | spec)
+    sets = [
+        make("ReplicaSet", name, "apps/v1", DEFAULT | owner("Deployment", "web") | {"uid": name, "annotations": notes})
+        for name, number in zip(("old", "new"), revisions, strict=True)
+        for notes in [{"deployment.kubernetes.io/revision": number}]
+    ]
+    running = [each for n in range(3) for each in (node(f"n{n}"), member(f"old-{n}", f"n{n}"))]
+    return [web | {"status": {"replicas": 4}}, *sets, *running, member("new-0"), *more]
+
+
+def census(simulation):
+    """Old pods, new pods, and how many of either wait."""
+    pods = list(simulation.after.of(Pod).values())
+    old = sum(each.name.startswith("old") for each in pods)
+    return old, len(pods) - old, sum(not each.spec.node_name for each in pods)
+
+
+@pytest.mark.parametrize(
+    ("objects", "steps", "expected"),
+    [
+        (stalled(), [], (3, 1, 1)),
+        (stalled(), [ADD], (0, 3, 0)),
+        (stalled(revisions=("", "")), [ADD], (0, 3, 0)),
+        (stalled(paused=True), [ADD], (3, 1, 0)),
+        (stalled(node("x"), member("new-1", "x", status=UNREADY), surge=2), [ADD], (1, 3, 0)),
+        (stalled(), [step("scale", workload="web", replicas=7)], (6, 2, 5)),
+        (stalled(), [step("scale", workload="web", replicas=2)], (0, 2, 0)),
+        (stalled(), [step("scale", workload="web", replicas=0)], (0, 0, 0)),
+        (stalled(), [step("delete-node", nodes="n0")], (3, 1, 2)),
+    ],
+)
+def test_it_goes_as_far_as_its_ready_pods_allow(objects, steps, expected):
+    assert census(run(objects, *steps)) == expected
+
+
+def test_a_waiting_pod_of_an_older_revision_is_not_rolled_out():
+    assert census(run(stalled(revisions=("2", "1")), ADD))[:2] == (3, 1)
+
+
+def test_an_edit_or_a_manifest_takes_the_rollout_over():
+    edit = step("edit-pod", pod="new-0", patch={"spec": {"containers": [container(cpu="1")]}}, siblings=True)
+    for change in (edit, step("apply", manifests=[workload("Deployment", "web", "1", replicas=3)])):
+        pods = run(stalled(), change).after.of(Pod).values()
+        assert [
+            (str(each.spec.containers[0].resources.requests["cpu"]), bool(each.spec.node_name)) for each in pods
+        ] == [("1", True)] * 3
+
+
+def test_trying_the_fix_for_a_deadlock_plays_the_whole_rollout():
+    start = scheduler(*stalled())
+    [fix] = [each for each in Explanation(start, start.pending[0]).search.fixes if each.kinds == {"rollout"}]
+    simulation = simulate(start, parse(dump(trying.scenario_for(fix)).encode()))
+    assert census(simulation) == (0, 3, 0)
+    assert simulation.after.of(Pod)["default/new-0"].spec.node_name
+
+
+def test_a_rollout_past_the_limit_is_left_as_it_is():
+    simulation = run(stalled(replicas=2**31 - 1), ADD)
+    assert (census(simulation), "is not continued" in simulation.result.notes[0]) == ((3, 1, 0), True)
