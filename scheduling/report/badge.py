@@ -27,4 +27,4 @@ BADGES = {
 
 def badge(verdict: str, cause: str) -> Badge:
     """A pod can fit and yet be stuck, as when its scheduler is not running. That must not look like good news."""
-    return Badge("Waiting", "warn") if verdict == Verdict.FITS and cause != NO_OBSTACLE else BADGES[Verdict(verdict)]
+    return Badge("Held up", "warn") if verdict == Verdict.FITS and cause != NO_OBSTACLE else BADGES[Verdict(verdict)]

@@ -8,8 +8,7 @@ import numpy as np
 
 from scheduling.engine import placement
 from scheduling.engine.decision import Verdict
-from scheduling.simulation.result import Cause
-from scheduling.simulation.world import World
+from scheduling.simulation.queue import Queue
 
 DRAWS = 100
 
@@ -31,22 +30,22 @@ def random_ties(rng):
 
 @contextlib.contextmanager
 def random_arrivals(rng):
-    """Controllers work side by side, so their replacements reach the queue in any order."""
-    enqueue = World._enqueue
+    """A scheduler that keeps up tries each pod as its controller creates it, whatever the priorities."""
+    push = Queue._push
 
-    def at_any_place(world, pod, cause, by=""):
-        enqueue(world, pod, cause, by)
-        if cause is not Cause.WAITING:
-            world.waiting[pod.key] = rng.randrange(10**6, 10**9)
+    def at_any_place(queue, keys):
+        fresh = set(keys) if keys is queue._world.newcomers else set()
+        push(queue, keys)
+        queue._heap[:] = sorted((a, rng.random() if key in fresh else b, c, key) for a, b, c, key in queue._heap)
 
-    with mock.patch.object(World, "_enqueue", at_any_place):
+    with mock.patch.object(Queue, "_push", at_any_place):
         yield
 
 
 def excuse(count, real):
     """The chance by which `count()` can come out as `real`, if there is one."""
     rng = random.Random(0)
-    for name, chances in (("ties", [random_ties]), ("order", [random_ties, random_arrivals])):
+    for name, chances in (("ties", [random_ties]), ("arrival", [random_ties, random_arrivals])):
         with contextlib.ExitStack() as stack:
             for chance in chances:
                 stack.enter_context(chance(rng))

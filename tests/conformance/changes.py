@@ -28,6 +28,7 @@ PODS = "/api/v1/namespaces/default/pods"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 # A pod can wait a second in backoff, and another until the scheduler looks at that queue.
 QUIET_SECONDS = 2.5
+UNEXPLAINED = "neither ties nor the order of arrival account for the difference"
 UNREACHABLE = [{"key": "node.kubernetes.io/unreachable", "effect": each} for each in ("NoSchedule", "NoExecute")]
 
 
@@ -112,7 +113,7 @@ def compared(change, count, start, real, seen, faults):
     """`count` simulates from a snapshot. Where chance cannot bring it to the real figure, the difference is a fault."""
     ours, why = count(start), ""
     if ours != real and not (why := excuse(lambda: count(start), real)):
-        faults = [*faults, "no chance accounts for the difference"]
+        faults = [*faults, UNEXPLAINED]
     return Comparison(change, ours, real, len(seen), tuple(faults), why)
 
 

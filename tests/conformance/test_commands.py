@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
@@ -24,7 +25,7 @@ class Cluster:
     """Stands in for the kubelets and the storage driver, and for nothing else."""
 
     def __init__(self, plane):
-        self.plane = plane
+        self.plane, self.started = plane, datetime(2020, 1, 1, tzinfo=UTC)
 
     def items(self, path):
         return self.plane.call("GET", path)["items"]
@@ -33,7 +34,10 @@ class Cluster:
         self.provision()
         pods = self.items("/api/v1/pods")
         for pod in (each for each in pods if each["spec"].get("nodeName") and each["status"]["phase"] == "Pending"):
+            # Victims are chosen by it, and it counts in whole seconds. So each pod gets a second of its own.
+            self.started += timedelta(seconds=1)
             status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+            status["startTime"] = self.started.isoformat()
             self.attempt(
                 "PATCH", object_path(pod | {"apiVersion": "v1", "kind": "Pod"}) + "/status", {"status": status}
             )
