@@ -48,7 +48,10 @@ class PendingList:
         pods = pods.alias(full=Concat("namespace", Value("/"), "name", output_field=TextField()))
         for word in self.search.split()[:8]:
             word = word[:300]
-            pods = pods.filter(Q(full__icontains=word) | Q(workload__icontains=word) | Q(cause__icontains=word))
+            # Joining namespace and name for every row is slow, and needed only for a word that spans both.
+            fields = ["full"] if "/" in word else ["namespace", "name"]
+            fields += ["workload", "cause"] if pending else ["workload"]
+            pods = pods.filter(Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR))
         return pods
 
     @property
