@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from scheduling.index.nodes import NodeTable
 from scheduling.manifests import controllers
@@ -91,13 +92,20 @@ def _daemon_set(workload: workloads.DaemonSet, old: list[Pod], nodes: NodeTable)
     yield from steps
 
 
+def _further(workload: workloads.Workload, count: int, old: list[Pod]) -> Iterator[Pod]:
+    """Old pods may come from an earlier step or run, and then have the names that new ones would get."""
+    taken = {pod.name for pod in old}
+    fresh = (pod for pod in controllers.replicas(workload, count + len(old)) if pod.name not in taken)
+    return islice(fresh, max(count, 0))
+
+
 def rollout(manifest: Pod | workloads.Workload, old: list[Pod], nodes: NodeTable) -> Iterator[Step]:
     """`old` are the pods that the cluster already runs for an object of this kind and name."""
     match manifest:
         case Pod():
             yield Step(manifest, old)
         case workloads.Deployment():
-            yield from rolling(manifest.spec, old, controllers.replicas(manifest, manifest.spec.replicas))
+            yield from rolling(manifest.spec, old, _further(manifest, manifest.spec.replicas, old))
         case workloads.StatefulSet():
             yield from _stateful_set(manifest, old)
         case workloads.DaemonSet():
@@ -105,6 +113,6 @@ def rollout(manifest: Pod | workloads.Workload, old: list[Pod], nodes: NodeTable
         case workloads.ReplicaSet() | workloads.ReplicationController():
             # These never replace a pod for a changed template.
             yield Step(delete=old[manifest.spec.replicas :])
-            yield from map(Step, controllers.replicas(manifest, manifest.spec.replicas - len(old)))
+            yield from map(Step, _further(manifest, manifest.spec.replicas - len(old), old))
         case _:
             yield from map(Step, controllers.replicas(manifest, controllers.wanted(manifest)))

@@ -1,6 +1,6 @@
-"""A Deployment that the snapshot caught in mid-rollout, with a new pod waiting.
+"""A Deployment that the snapshot caught in mid-rollout, or that a step changes in mid-rollout.
 
-A manifest's rollout is planned beforehand. This one may have any mix of pods, so it is steered by counting them.
+A fresh rollout is planned beforehand. This one may have any mix of pods, so it is steered by counting them.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from scheduling.diagnosis.rollout import revision, rows_by_workload
 from scheduling.index.cluster import Cluster
@@ -61,7 +63,7 @@ class UnderWay:
     def advance(self, world: World) -> None:
         """Old pods go as far as the ready new ones allow, and new ones come as far as the surge does."""
         (old, new), state = self._living(world), world.state
-        needed = self.spec.replicas - surge_and_unavailable(self.spec)[1]
+        needed = (self.spec.replicas - surge_and_unavailable(self.spec)[1]) * (self.spec.strategy.type != "Recreate")
         self._remove(world, old, len(old) + sum(pod.is_ready for pod in new) - needed, Cause.ROLLED, old + new)
         old, new = self._living(world)
         for _ in range(min(self.missing, _most_pods(self.spec) - len(old) - len(new))):
@@ -72,8 +74,9 @@ class UnderWay:
             self.new.append(pod.key)
             self.has_moved = True
 
-    def scale(self, world: World, spec: DeploymentSpec) -> None:
+    def scale(self, world: World, replicas: int) -> None:
         """The old pods keep their share of the most that there may be."""
+        spec = replace(self.spec, replicas=replicas)
         (old, new), before, most = self._living(world), _most_pods(self.spec) or 1, _most_pods(spec)
         share, self.spec = min((2 * len(old) * most + before) // (2 * before), most), spec
         for each in list(islice(copies(old[0], world.state), share - len(old))) if share > len(old) else ():

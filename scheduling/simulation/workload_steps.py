@@ -40,6 +40,7 @@ from scheduling.simulation.patching import patched
 from scheduling.simulation.replicas import copies, first_to_go, ordinal, planned, replica
 from scheduling.simulation.result import Cause
 from scheduling.simulation.state import State
+from scheduling.simulation.under_way import UnderWay
 from scheduling.simulation.world import Rolling, World
 from scheduling.wording import listed
 
@@ -77,17 +78,18 @@ def add_copies(world: World, pod: Pod, count: int) -> None:
         world.add(each)
 
 
-def _rescale(world: World, rollout: Rolling, spec: DeploymentSpec, members: list[Pod]) -> None:
-    """A Deployment that is scaled in mid-rollout goes on towards the new number."""
-    state, made = world.state, set(rollout.created)
-    new, old = ([pod for pod in members if (pod.key in made) is is_new] for is_new in (True, False))
-    example = next(chain(new, (step.create for step in rollout.steps if step.create)))
-    new.sort(key=lambda pod: not pod.spec.node_name)
-    for pod in new[spec.replicas :]:
-        world.remove(pod, Cause.SCALED_DOWN)
-    more = (planned(each, state) for each in copies(example, state))
-    world.rollouts.remove(rollout)
-    world.roll(list(rollouts.rolling(spec, old, chain(new, more))))
+def _under_way(world: World, workload: str) -> UnderWay | None:
+    """A Deployment that is changed in mid-rollout leaves its plan, and is steered from there on."""
+    if "/Deployment/" in workload and (rollout := world.rolling(workload)):
+        inventory, later = world.state.inventory, [step.create for step in rollout.steps if step.create]
+        members, made = names.workloads(inventory).get(workload, []), set(rollout.created)
+        new, old = ([pod for pod in members if (pod.key in made) is is_new] for is_new in (True, False))
+        spec = owner.spec if isinstance(owner := _owner(inventory, workload), Deployment) else DeploymentSpec()
+        spec = replace(spec, replicas=len(made) + len(later))
+        world.rollouts.remove(rollout)
+        if example := next(chain(later, new), None):
+            world.under_way[workload] = UnderWay(spec, example, [pod.key for pod in old], [pod.key for pod in new])
+    return world.under_way.get(workload)
 
 
 def _cut_short(rollout: Rolling, replicas: int) -> None:
@@ -106,12 +108,9 @@ def scale(world: World, step: steps.Scale) -> None:
     if owner := _owner(state.inventory, workload):
         field = "parallelism" if isinstance(owner.spec, JobSpec) else "replicas"
         state.put([owner := replace(owner, spec=replace(owner.spec, **{field: step.replicas}))])
-    if isinstance(owner, Deployment) and workload in world.under_way:
-        return world.under_way[workload].scale(world, owner.spec)
-    rollout = next((each for each in world.rollouts if each.workload == workload and each.steps), None)
-    if rollout and "/Deployment/" in workload:
-        spec = owner.spec if isinstance(owner, Deployment) else DeploymentSpec(replicas=step.replicas)
-        return _rescale(world, rollout, spec, members)
+    if steered := _under_way(world, workload):
+        return steered.scale(world, step.replicas)
+    rollout = world.rolling(workload)
     if rollout and "/StatefulSet/" in workload:
         _cut_short(rollout, step.replicas + (owner.spec.ordinals.start if isinstance(owner, StatefulSet) else 0))
     if step.replicas > len(members):
@@ -151,7 +150,7 @@ def _takes_as_new_strategy(world: World, manifest: Object) -> bool:
     if manifest.spec != replace(known.spec, strategy=manifest.spec.strategy):
         return False
     world.state.put([replace(known, spec=manifest.spec)])
-    if rollout := world.under_way.get(f"{known.namespace}/Deployment/{known.name}"):
+    if rollout := _under_way(world, f"{known.namespace}/Deployment/{known.name}"):
         rollout.spec = manifest.spec
     return True
 
@@ -210,7 +209,7 @@ def edit(world: World, step: steps.EditPod) -> None:
 
     pod = inventory.of(Pod)[names.find("pod", step.pod, inventory.of(Pod))]
     workload = f"{pod.namespace}/{workload_of(pod, inventory)}"
-    if step.siblings and (rollout := world.under_way.get(workload)):
+    if step.siblings and (rollout := _under_way(world, workload)):
         rollout.change_template(world, changed(rollout.example))
         _edit_template(state, owner_of(pod, inventory), step.patch)
         return

@@ -209,6 +209,9 @@ class World:
         self._has_turn[pod.key] = True
         return ""
 
+    def rolling(self, workload: str) -> Rolling | None:
+        return next((each for each in self.rollouts if each.workload == workload and each.steps), None)
+
     def roll(self, steps: Sequence[Step]) -> None:
         """A step may create a pod that is there already, which is then only counted."""
         pods = [step.create for step in steps if step.create]

@@ -3,7 +3,7 @@
 import gzip
 import json
 import random
-from itertools import islice
+from itertools import islice, product
 
 import pytest
 from msgspec.structs import replace
@@ -23,7 +23,8 @@ from scheduling.simulation.result import Cause, End
 from scheduling.simulation.run import simulate
 from scheduling.simulation.scenario import dump, parse
 from scheduling.sources import stored
-from tests.builders import ROOT, read_bytes
+from tests.builders import ROOT, node, read_bytes, scheduler
+from tests.simulation.test_under_way import stalled
 
 KINDS = ["ReplicaSet"] * 5 + ["StatefulSet", "DaemonSet", ""]
 
@@ -68,7 +69,13 @@ def scenario(start, rng):
     return found
 
 
-@pytest.mark.parametrize("start", recorded(60))
+MID_ROLLOUT = [
+    pytest.param(scheduler(*stalled(*map(node, "xyz"[:free]), surge=surge, replicas=replicas)), id=f"rollout-{n}")
+    for n, (free, surge, replicas) in enumerate(product((1, 3), (1, "100%"), (2, 3, 6)))
+]
+
+
+@pytest.mark.parametrize("start", recorded(60) + MID_ROLLOUT)
 def test_invariants(start):
     before, places, rng = (
         stored.dump(start.inventory),

@@ -73,6 +73,20 @@ def test_an_edit_or_a_manifest_takes_the_rollout_over():
         ] == [("1", True)] * 3
 
 
+@pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet"])
+@pytest.mark.parametrize("sizes", [(3, 3), (4, 1), (1, 4)])
+@pytest.mark.parametrize("settle", [True, False])
+def test_a_workload_that_is_applied_twice_ends_with_its_last_size(kind, sizes, settle):
+    steps = [step("apply", manifests=[workload(kind, "web", replicas=size)], settle=settle) for size in sizes]
+    assert census(run([node("a"), node("b")], *steps)) == (0, sizes[1], 0)
+
+
+def test_an_edit_in_the_middle_of_a_manifests_rollout_leaves_no_pod_over():
+    apply = step("apply", manifests=[workload("Deployment", "web", "9", replicas=3)])
+    edit = step("edit-pod", pod="old-0", patch={"spec": {"containers": [container(cpu="1")]}}, siblings=True)
+    assert census(run(stalled(), apply, edit)) == (0, 3, 0)
+
+
 def test_trying_the_fix_for_a_deadlock_plays_the_whole_rollout():
     start = scheduler(*stalled())
     [fix] = [each for each in Explanation(start, start.pending[0]).search.fixes if each.kinds == {"rollout"}]
