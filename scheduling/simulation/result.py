@@ -24,6 +24,12 @@ class Cause(StrEnum):
     EDITED = "edited"
     SCALED_DOWN = "scaled-down"
     ROLLED = "rolled"
+    RESUMED = "resumed"
+
+    @property
+    def is_from_before(self) -> bool:
+        """Whether the cluster wanted the pod scheduled without any step's doing."""
+        return self in (Cause.WAITING, Cause.RESUMED)
 
 
 class End(StrEnum):
@@ -50,6 +56,7 @@ CAUSES = {
     Cause.EDITED: "edited",
     Cause.SCALED_DOWN: "scaled down",
     Cause.ROLLED: "replaced by a rollout",
+    Cause.RESUMED: "new, as its rollout goes on",
 }
 TIES = (
     "Among nodes with the same score, Unpend takes the first by name. A real scheduler picks at random, so its "

@@ -123,7 +123,7 @@ def _notes(world: World) -> list[str]:
     if astray := [fate.pod for fate in world.fates.values() if fate.node and fate.message]:
         notes.append(f"Nothing keeps {listed(astray)} off an unreachable node. A pod placed there cannot start.")
     never = sum(step.create is not None for rollout in world.rollouts for step in rollout.steps)
-    if never := never + sum(max(each.missing, 0) for each in world.under_way.values() if each.has_moved):
+    if never := never + sum(each.missing for each in world.under_way.values() if each.has_moved):
         notes.append(f"A rollout stalls, so {counted(never, 'more pod')} would not be created.")
     if world.state.cluster.pods.has_listed:
         notes.append("A node's description does not name the owners of its pods, so those count as having none.")

@@ -13,7 +13,6 @@ from scheduling.objects.node import Node
 from scheduling.simulation import steps
 from scheduling.simulation.checking import check
 from scheduling.simulation.names import find_nodes
-from scheduling.simulation.result import Cause
 from scheduling.simulation.run import play, quietly
 from scheduling.simulation.world import Progress
 from scheduling.sources import limits
@@ -72,7 +71,7 @@ def size(
         label = f"Trying {counted(nodes, 'more node')}"
         world = play(scheduler, scenario_for(like, nodes, pod, replicas), lambda _, share: progress(label, share))
         fates = [each for each in world.fates.values() if not each.is_daemon]
-        counts = (each for each in fates if each.pod in world.waiting and not (pod and each.cause is Cause.WAITING))
+        counts = (each for each in fates if each.pod in world.waiting and not (pod and each.cause.is_from_before))
         # New nodes of one kind are equal, so if the last of each is idle, one more would be too.
         used = {each.node for each in fates} - {""} - old.keys()
         stems = [name.rpartition("-new-")[0] for name in world.state.inventory.of(Node).keys() - old.keys() - used]

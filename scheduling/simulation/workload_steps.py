@@ -25,6 +25,7 @@ from scheduling.objects.ownership import owner_of, workload_of
 from scheduling.objects.pod import DEFAULT_SCHEDULER, Pod
 from scheduling.objects.storage import PersistentVolume, PersistentVolumeClaim
 from scheduling.objects.workloads import (
+    UNSTATED,
     DaemonSetSpec,
     Deployment,
     DeploymentSpec,
@@ -85,10 +86,12 @@ def _under_way(world: World, workload: str) -> UnderWay | None:
         members, made = names.workloads(inventory).get(workload, []), set(rollout.created)
         new, old = ([pod for pod in members if (pod.key in made) is is_new] for is_new in (True, False))
         spec = owner.spec if isinstance(owner := _owner(inventory, workload), Deployment) else DeploymentSpec()
-        spec = replace(spec, replicas=len(made) + len(later))
+        if spec.replicas == UNSTATED:
+            # An edit has replaced the waiting pods outside its plan.
+            spec = replace(spec, replicas=len(made) + len(later) + sum(not pod.spec.node_name for pod in old))
         world.rollouts.remove(rollout)
         if example := next(chain(later, new), None):
-            world.under_way[workload] = UnderWay(spec, example, [pod.key for pod in old], [pod.key for pod in new])
+            world.under_way[workload] = UnderWay(spec, example, old, new)
     return world.under_way.get(workload)
 
 
@@ -105,10 +108,11 @@ def scale(world: World, step: steps.Scale) -> None:
     state = world.state
     workloads = names.workloads(state.inventory)
     members = workloads[workload := names.find("workload", step.workload, workloads)]
+    steered = _under_way(world, workload)
     if owner := _owner(state.inventory, workload):
         field = "parallelism" if isinstance(owner.spec, JobSpec) else "replicas"
         state.put([owner := replace(owner, spec=replace(owner.spec, **{field: step.replicas}))])
-    if steered := _under_way(world, workload):
+    if steered:
         return steered.scale(world, step.replicas)
     rollout = world.rolling(workload)
     if rollout and "/StatefulSet/" in workload:
@@ -151,7 +155,7 @@ def _takes_as_new_strategy(world: World, manifest: Object) -> bool:
         return False
     world.state.put([replace(known, spec=manifest.spec)])
     if rollout := _under_way(world, f"{known.namespace}/Deployment/{known.name}"):
-        rollout.spec = manifest.spec
+        rollout.steer(manifest.spec)
     return True
 
 
@@ -161,8 +165,8 @@ def apply(world: World, step: steps.Apply) -> None:
     given = with_manifests(old, others, step.force)
     new, started = expand(given, world.state.rules, (pod for pod in given.of(Pod).values() if pod.is_unsaved))
     world.state.reset(new)
+    world.call_off({rollout.workload for rollout in started})
     for rollout in started:
-        world.under_way.pop(rollout.workload, None)
         world.roll(rollout.steps)
     nodes = [replace(each, origin=Origin.API) for each in nodes]
     # A manifest for a node that exists says nothing of its status.
@@ -237,6 +241,10 @@ def delete(world: World, step: steps.DeletePod) -> None:
     if step.replace and pod.controller and not pod.is_finished:
         world.evict(pod, Cause.DELETED)
     else:
+        workload = f"{pod.namespace}/{workload_of(pod, world.state.owners)}"
+        # Its rollout would make another.
+        if workload in world.under_way and pod.key in world.under_way[workload].new:
+            world.call_off({workload})
         world.remove(pod, Cause.DELETED)
 
 

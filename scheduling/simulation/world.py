@@ -101,7 +101,7 @@ class World:
             if rollout.missing > room:
                 self.notes[f"The rollout of {workload} is not continued: {limits.SCENARIO_PODS.refusal}"] = None
             elif workload not in applied:
-                self.under_way[workload], room = rollout, room - max(rollout.missing, 0)
+                self.under_way[workload], room = rollout, room - rollout.missing
 
     def is_cut_off(self, key: str) -> bool:
         """Whether the pod is on a node whose kubelet cannot confirm its deletion."""
@@ -116,6 +116,8 @@ class World:
         source = earlier.source if earlier else pod.spec.node_name
         workload = workload_of(pod, self.state.owners)
         self.fates[pod.key] = Fate(pod.key, cause, end, workload, by, source, "", message, pod.belongs_to_node)
+        if self.under_way and (rollout := self.under_way.get(f"{pod.namespace}/{workload}")):
+            rollout.hear(pod)
 
     def _enqueue(self, pod: Pod, cause: Cause, by: str = "") -> None:
         self.record(pod, cause, End.PENDING, by)
@@ -211,6 +213,10 @@ class World:
 
     def rolling(self, workload: str) -> Rolling | None:
         return next((each for each in self.rollouts if each.workload == workload and each.steps), None)
+
+    def call_off(self, workloads: set[str]) -> None:
+        self.rollouts = [each for each in self.rollouts if each.workload not in workloads]
+        self.under_way = {workload: each for workload, each in self.under_way.items() if workload not in workloads}
 
     def roll(self, steps: Sequence[Step]) -> None:
         """A step may create a pod that is there already, which is then only counted."""

@@ -1,17 +1,28 @@
 """Rollouts that were under way in the snapshot. tests/conformance/stalled.py puts the same to real controllers."""
 
+import json
+import re
+from unittest import mock
+
 import pytest
 
+from scheduling.index.cluster import Cluster
 from scheduling.objects.pod import Pod
 from scheduling.report.explanation import Explanation
 from scheduling.simulation import trying
 from scheduling.simulation.run import simulate
 from scheduling.simulation.scenario import dump, parse
+from scheduling.simulation.sizing import size
 from tests.builders import container, make, node, pod, scheduler
 from tests.simulation.builders import DEFAULT, run, step, workload
 
 ADD = step("add-nodes", like="n0")
 UNREADY = {"conditions": [{"type": "Ready", "status": "False"}]}
+EVICTED = {"phase": "Failed", "reason": "Evicted"} | UNREADY
+
+
+def applied(name, replicas, cpu="1"):
+    return workload("Deployment", name, cpu, replicas=replicas)
 
 
 def owner(kind, name):
@@ -37,7 +48,7 @@ def stalled(*more, revisions=("1", "2"), surge=1, **spec):
 
 def census(simulation):
     """Old pods, new pods, and how many of either wait."""
-    pods = list(simulation.after.of(Pod).values())
+    pods = [each for each in simulation.after.of(Pod).values() if not each.is_finished]
     old = sum(each.name.startswith("old") for each in pods)
     return old, len(pods) - old, sum(not each.spec.node_name for each in pods)
 
@@ -53,6 +64,11 @@ def census(simulation):
         (stalled(), [step("scale", workload="web", replicas=7)], (6, 2, 5)),
         (stalled(), [step("scale", workload="web", replicas=2)], (0, 2, 0)),
         (stalled(), [step("scale", workload="web", replicas=0)], (0, 0, 0)),
+        (stalled(), [step("add-pods", like="web", count=2), step("scale", workload="web", replicas=0)], (0, 0, 0)),
+        (stalled(), [step("delete-pod", pod="new-0", replace=False)], (3, 0, 0)),
+        (stalled(member("new-dead", "n0", status=EVICTED)), [ADD], (0, 3, 0)),
+        (stalled(member("old-dead", "n0", status=EVICTED)), [], (3, 1, 1)),
+        (stalled(surge=2), [step("apply", manifests=[applied("api", 0), applied("web", 3)])], (0, 3, 0)),
         (stalled(), [step("delete-node", nodes="n0")], (3, 1, 2)),
     ],
 )
@@ -77,7 +93,7 @@ def test_an_edit_or_a_manifest_takes_the_rollout_over():
 @pytest.mark.parametrize("sizes", [(3, 3), (4, 1), (1, 4)])
 @pytest.mark.parametrize("settle", [True, False])
 def test_a_workload_that_is_applied_twice_ends_with_its_last_size(kind, sizes, settle):
-    steps = [step("apply", manifests=[workload(kind, "web", replicas=size)], settle=settle) for size in sizes]
+    steps = [step("apply", manifests=[workload(kind, "web", replicas=count)], settle=settle) for count in sizes]
     assert census(run([node("a"), node("b")], *steps)) == (0, sizes[1], 0)
 
 
@@ -85,6 +101,36 @@ def test_an_edit_in_the_middle_of_a_manifests_rollout_leaves_no_pod_over():
     apply = step("apply", manifests=[workload("Deployment", "web", "9", replicas=3)])
     edit = step("edit-pod", pod="old-0", patch={"spec": {"containers": [container(cpu="1")]}}, siblings=True)
     assert census(run(stalled(), apply, edit)) == (0, 3, 0)
+
+
+def test_editing_twice_keeps_the_pod_that_was_waiting():
+    objects = [*stalled(replicas=4)[:-1], member("old-3")]
+    edits = [
+        step("edit-pod", pod="old-3", patch={"spec": {"containers": [container(cpu=cpu)]}}, siblings=True)
+        for cpu in ("9", "500m")
+    ]
+    old, new, waiting = census(run(objects, *edits))
+    assert (old + new, waiting) == (4, 0)
+
+
+def test_a_rollout_that_is_called_off_is_not_said_to_stall():
+    steps = [step("apply", manifests=[applied("web", replicas, "9")]) for replicas in (3, 0)]
+    assert run(stalled(), *steps).result.notes == ()
+
+
+def test_nodes_for_one_pod_are_not_counted_for_anothers_rollout():
+    objects = stalled(pod("tiny", "n0", requests={"cpu": "100m"}), replicas=6, surge=3)
+    assert size(scheduler(*objects), ["n0"], "tiny").nodes == 0
+
+
+def test_many_rollouts_that_take_turns_share_their_index():
+    def renamed(number):
+        text = json.dumps(stalled())
+        return json.loads(re.sub(r'"(web|old|new|n\d)', rf'"\1-{number}', text))
+
+    with mock.patch.object(Cluster, "build", wraps=Cluster.build) as build:
+        simulation = run([each for number in range(12) for each in renamed(number)], step("add-nodes", like="n0-0"))
+    assert (census(simulation), build.call_count <= 3) == ((0, 36, 0), True)
 
 
 def test_trying_the_fix_for_a_deadlock_plays_the_whole_rollout():

@@ -96,10 +96,11 @@ class WhatIf(Question, frozen=True, tag="scenario"):
     def is_good(self, answer: Answer) -> bool | None:
         """Pods that were stuck before are no fault of the change, except the one that a fix is for."""
         assert answer.result is not None
-        fates = tuple(each for each in answer.result.fates if each.pod == self.pod or each.cause is not Cause.WAITING)
+        fates = tuple(each for each in answer.result.fates if each.pod == self.pod or not each.cause.is_from_before)
         if not replace(answer.result, fates=fates).is_clean:
             return False
-        return True if (self.pod or answer.is_good) and not answer.result.ending(End.GONE) else None
+        stalls = any(each.cause is Cause.RESUMED for each in answer.result.ending(End.PENDING))
+        return True if (self.pod or answer.is_good) and not (stalls or answer.result.ending(End.GONE)) else None
 
 
 class HowManyPods(Question, frozen=True, tag="capacity"):
