@@ -109,6 +109,8 @@ def connects(path, token=None):
         connected, _ = await socket.connect(10)
         is_told = connected and (await socket.receive_output(10))["type"] == "websocket.send"
         await socket.disconnect()
+        # Only the socket of a link that has ended is accepted just to be closed.
+        assert is_told == connected or path.startswith("/ws/s/"), path
         return is_told
 
     return asyncio.run(attempt())
