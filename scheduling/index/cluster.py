@@ -154,9 +154,7 @@ class Cluster:
     @cached_property
     def _unplaced(self) -> list[Pod]:
         pods = (self.pods.records[row] for row in np.flatnonzero(~self.bound).tolist())
-        return [
-            pod for pod in pods if not pod.is_finished and not pod.is_terminating and pod.origin is not Origin.MANIFEST
-        ]
+        return [pod for pod in pods if pod.is_living and pod.origin is not Origin.MANIFEST]
 
     @cached_property
     def pending(self) -> list[Pod]:

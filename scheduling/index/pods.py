@@ -151,7 +151,7 @@ class PodTable:
         return [
             (row, p.status.nominated_node_name)
             for row, p in self.having(_nomination)
-            if not (p.spec.node_name or p.is_finished or p.is_terminating)
+            if not p.spec.node_name and p.is_living
         ]
 
     def having(self, attribute: Attribute[Pod]) -> list[tuple[int, Pod]]:

@@ -41,7 +41,7 @@ def _running(inventory: Inventory) -> dict[tuple[str, str], list[Pod]]:
     """Living pods by namespace and `Kind/name`: their own, their controller's and their Deployment's."""
     found: dict[tuple[str, str], list[Pod]] = {}
     for pod in inventory.of(Pod).values():
-        if not pod.is_finished and not pod.is_terminating:
+        if pod.is_living:
             owner = pod.controller
             names = {f"Pod/{pod.name}", workload_of(pod, inventory), f"{owner.kind}/{owner.name}" if owner else ""}
             for name in names - {""}:

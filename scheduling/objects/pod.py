@@ -167,6 +167,10 @@ class Pod(Object, frozen=True):
         return self.metadata.deletion_timestamp is not None
 
     @property
+    def is_living(self) -> bool:
+        return not self.is_finished and not self.is_terminating
+
+    @property
     def is_ready(self) -> bool:
         """A hand-made pod that says nothing of it is ready once it has a node."""
         if condition := self.condition("Ready"):

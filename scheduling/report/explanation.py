@@ -127,7 +127,7 @@ class Explanation:
 
     @property
     def is_waiting(self) -> bool:
-        return not (self.pod.is_finished or self.pod.is_terminating) and self.current_node is None
+        return self.pod.is_living and self.current_node is None
 
     @property
     def is_stuck(self) -> bool:
@@ -200,7 +200,7 @@ class Explanation:
         failed = (result for result in self.decision.counting if result.rejected[node])
         return listed(list(dict.fromkeys(result.plugin.brief(labels_on(result, node)) for result in failed)))
 
-    @property
+    @cached_property
     def cause(self) -> str:
         """A heading without the pod's own amounts, so that pods which are stuck alike share it."""
         if self.root_cause:

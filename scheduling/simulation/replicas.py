@@ -117,10 +117,9 @@ def planned(made: Replica, state: State) -> Pod:
     return replace(made.pod, origin=Origin.MANIFEST)
 
 
-def first_to_go(members: Sequence[Pod], related: Sequence[Pod]) -> list[Pod]:
-    """`related` are all the pods of the workload, whose crowding on a node counts."""
+def first_to_go(members: Sequence[Pod]) -> list[Pod]:
     if members[0].owner_kind == "StatefulSet":
         return sorted(members, key=ordinal, reverse=True)
-    crowd = Counter(pod.spec.node_name for pod in related)
+    crowd = Counter(pod.spec.node_name for pod in members)
     newest = sorted(members, key=lambda pod: pod.metadata.creation_timestamp or LONG_AGO)[::-1]
     return sorted(newest, key=lambda pod: (bool(pod.spec.node_name), pod.is_ready, -crowd[pod.spec.node_name]))

@@ -35,10 +35,6 @@ def _most_pods(spec: DeploymentSpec) -> int:
     return spec.replicas and spec.replicas + surge_and_unavailable(spec)[0]
 
 
-def _is_living(pod: Pod) -> bool:
-    return not pod.is_terminating and not pod.is_finished
-
-
 class UnderWay:
     """Further new pods are like `example`, and are recorded with `cause`."""
 
@@ -62,10 +58,9 @@ class UnderWay:
 
     def _count(self, state: State) -> tuple[list[Pod], list[Pod]]:
         """The old pods and the new, each in the order in which they would go."""
-        old, new = (
-            [pod for key in keys if (pod := state.get(Pod, key)) and _is_living(pod)] for keys in (self.old, self.new)
-        )
-        old, new = (first_to_go(pods, old + new) if pods else [] for pods in (old, new))
+        living = [pod for key in (*self.old, *self.new) if (pod := state.get(Pod, key)) and pod.is_living]
+        ranked = first_to_go(living) if living else []
+        old, new = ([pod for pod in ranked if pod.key in keys] for keys in (self.old, self.new))
         self.old, self.new = dict.fromkeys(pod.key for pod in reversed(old)), dict.fromkeys(pod.key for pod in new)
         self._unready = {pod.key for pod in new if not pod.is_ready}
         return old, new
@@ -142,7 +137,7 @@ def under_way(cluster: Cluster) -> Iterator[tuple[str, UnderWay]]:
         if spec.paused or spec.replicas <= 0 or spec.strategy.type != "RollingUpdate":
             continue
         for row in cluster.tables.derived(rows_by_workload)[deployment.namespace, workload]:
-            if _is_living(pod := records[row]):
+            if (pod := records[row]).is_living:
                 sets.setdefault(pod.controller, []).append(pod)
         *older, new = sorted(sets.values(), key=recency) or [[]]
         if older and (waiting := next((pod for pod in new if not pod.spec.node_name), None)):

@@ -120,7 +120,7 @@ def scale(world: World, step: steps.Scale) -> None:
     if step.replicas > len(members):
         rolled = [pod for pod in members if rollout and pod.key in rollout.created]
         add_copies(world, _example(state, workload, rolled or members), step.replicas - len(members))
-    for pod in first_to_go(members, members)[: len(members) - step.replicas] if step.replicas < len(members) else ():
+    for pod in first_to_go(members)[: len(members) - step.replicas] if step.replicas < len(members) else ():
         if not pod.is_terminating:
             world.remove(pod, Cause.SCALED_DOWN)
     return None

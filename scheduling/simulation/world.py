@@ -224,7 +224,8 @@ class World:
         self.state.expect(pod for pod in pods if pod.origin is Origin.MANIFEST)
         workload = f"{pods[0].namespace}/{workload_of(pods[0], self.state.owners)}" if pods else ""
         is_bare = bool(pods) and not pods[0].controller
-        self.rollouts = [each for each in self.rollouts if each.workload != workload or is_bare]
+        if not is_bare:
+            self.call_off({workload})
         self.rollouts.append(Rolling(deque(steps), workload))
         self.advance()
 
